@@ -1,0 +1,206 @@
+//! The board: which device answers at which address, and how the interrupts are wired.
+
+use thiserror::Error;
+
+use crate::clint::Clint;
+use crate::htif::Htif;
+use crate::plic::{MACHINE, Plic, SUPERVISOR};
+use crate::uart::Uart;
+use crate::{Console, Exit, GuestMemory, HostCallError, Reply, Semihosting, finisher};
+
+const UART_SOURCE: usize = 10;
+
+#[derive(Clone, Copy)]
+enum Device {
+    Finisher,
+    Clint,
+    Plic,
+    Uart,
+}
+
+/// Each device's base, its length, and the access sizes that it takes.
+const MAP: [(Device, u64, u64, &[usize]); 4] = [
+    (Device::Uart, 0x1000_0000, 8, &[1, 2, 4, 8]),
+    (Device::Clint, 0x0200_0000, 0xc000, &[4, 8]),
+    (Device::Plic, 0x0c00_0000, 0x60_0000, &[4]),
+    (Device::Finisher, 0x0010_0000, 0x1000, &[2, 4]),
+];
+
+/// An access that no device takes. The processor raises an access fault.
+#[derive(Clone, Copy, Debug, Error, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum BusError {
+    /// No device is at the address.
+    #[error("no device is at this address")]
+    Unmapped,
+    /// The access is misaligned, or of a size that the device does not take.
+    #[error("the device takes no access of this size or alignment")]
+    BadSize,
+}
+
+/// The levels of the hart's interrupt lines.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Interrupts {
+    /// Machine software interrupt.
+    pub msip: bool,
+    /// Machine timer interrupt.
+    pub mtip: bool,
+    /// Machine external interrupt.
+    pub meip: bool,
+    /// Supervisor external interrupt.
+    pub seip: bool,
+}
+
+/// All the devices of one board. Times (`now`) are ticks of [`TIMEBASE_HZ`](crate::TIMEBASE_HZ) since reset.
+///
+/// The interrupt lines change only with an access, with new input, or at the [timer's deadline](Self::timer_deadline).
+#[derive(Debug, Default)]
+pub struct Virt {
+    /// The guest's terminal.
+    pub console: Console,
+    /// The state of semihosting, for setting its command line and heap.
+    pub semihosting: Semihosting,
+    clint: Clint,
+    plic: Plic,
+    uart: Uart,
+    htif: Option<Htif>,
+    exit: Option<Exit>,
+}
+
+impl Virt {
+    /// A board just out of reset, without HTIF.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Whether a device is at this physical address.
+    pub fn is_device(address: u64) -> bool {
+        decode(address, 1).err() != Some(BusError::Unmapped)
+    }
+
+    /// Loads `size` bytes from a device, zero-extended.
+    pub fn read(&mut self, address: u64, size: usize, now: u64) -> Result<u64, BusError> {
+        let (device, offset) = decode(address, size)?;
+        let value = match device {
+            Device::Finisher => 0,
+            Device::Clint => self.clint.read(offset, now),
+            Device::Uart => self.uart.read(offset, &mut self.console).into(),
+            Device::Plic => {
+                self.sample_uart();
+                self.plic.read(offset).into()
+            }
+        };
+        Ok(low_bytes(value, size))
+    }
+
+    /// Stores the low `size` bytes of `value` to a device. Check [`take_exit`](Self::take_exit) afterwards.
+    pub fn write(&mut self, address: u64, size: usize, value: u64, now: u64) -> Result<(), BusError> {
+        let (device, offset) = decode(address, size)?;
+        let value = low_bytes(value, size);
+        match device {
+            Device::Finisher => self.exit = self.exit.or(finisher::write(offset, value)),
+            Device::Clint => self.clint.write(offset, size, value, now),
+            Device::Uart => self.uart.write(offset, value as u8, &mut self.console),
+            Device::Plic => self.plic.write(offset, value as u32),
+        }
+        Ok(())
+    }
+
+    /// The interrupt lines. This looks for input if the guest has enabled the UART's receive interrupt.
+    pub fn interrupts(&mut self, now: u64) -> Interrupts {
+        self.sample_uart();
+        Interrupts {
+            msip: self.clint.msip,
+            mtip: self.clint.mtip(now),
+            meip: self.plic.best(MACHINE).is_some(),
+            seip: self.plic.best(SUPERVISOR).is_some(),
+        }
+    }
+
+    /// The lines that input still to come could raise. A hart that waits for one of them is not stuck.
+    pub fn interrupts_from_input(&self) -> Interrupts {
+        let possible =
+            |context| self.console.input_may_come() && self.uart.listens() && self.plic.passes(UART_SOURCE, context);
+        Interrupts { meip: possible(MACHINE), seip: possible(SUPERVISOR), ..Interrupts::default() }
+    }
+
+    /// The value of `mtime`, which differs from `now` once the guest has written it.
+    pub fn mtime(&self, now: u64) -> u64 {
+        self.clint.mtime(now)
+    }
+
+    /// The first tick, from `now` on, at which `mtip` is high. `None` if it never will be, or `mtimecmp` is all ones.
+    pub fn timer_deadline(&self, now: u64) -> Option<u64> {
+        self.clint.deadline(now)
+    }
+
+    /// The guest's request to stop, made through the test finisher or HTIF. It is given once.
+    pub fn take_exit(&mut self) -> Option<Exit> {
+        self.exit.take()
+    }
+
+    /// Turns on HTIF, given the physical addresses of the program's `tohost` and `fromhost` symbols.
+    pub fn attach_htif(&mut self, tohost: u64, fromhost: Option<u64>) {
+        self.htif = Some(Htif::new(tohost, fromhost));
+    }
+
+    /// Whether a store of `size` bytes at this physical address touches `tohost`.
+    pub fn is_tohost(&self, address: u64, size: usize) -> bool {
+        self.htif.as_ref().is_some_and(|htif| {
+            address.wrapping_sub(htif.tohost) < 8 || htif.tohost.wrapping_sub(address) < size as u64
+        })
+    }
+
+    /// Serves HTIF after a store to `tohost` has reached `memory`, which takes physical addresses.
+    /// Check [`take_exit`](Self::take_exit) afterwards.
+    pub fn serve_htif(&mut self, memory: &mut dyn GuestMemory) -> Result<(), HostCallError> {
+        if let Some(htif) = &mut self.htif {
+            self.exit = self.exit.or(htif.serve(memory, &mut self.console)?);
+        }
+        Ok(())
+    }
+
+    /// Whether the guest has asked HTIF for a character and has had none yet.
+    pub fn htif_wants_input(&self) -> bool {
+        self.htif.as_ref().is_some_and(|htif| htif.wants_input)
+    }
+
+    /// Hands HTIF a character that it was asked for before there was one. Call this now and then; it is cheap.
+    pub fn poll_htif(&mut self, memory: &mut dyn GuestMemory) -> Result<(), HostCallError> {
+        self.htif.as_mut().map_or(Ok(()), |htif| htif.deliver_input(memory, &mut self.console))
+    }
+
+    /// Carries out a semihosting call on this board's console. `memory` takes the addresses that the caller uses.
+    pub fn semihost(
+        &mut self,
+        operation: u64,
+        parameter: u64,
+        now: u64,
+        memory: &mut dyn GuestMemory,
+    ) -> Result<Reply, HostCallError> {
+        self.semihosting.call(operation, parameter, now, memory, &mut self.console)
+    }
+
+    fn sample_uart(&mut self) {
+        if self.uart.listens() {
+            self.console.look_for_input();
+        }
+        self.plic.set_level(UART_SOURCE, self.uart.interrupt(&self.console));
+    }
+}
+
+/// The device at an address, and the offset within it.
+fn decode(address: u64, size: usize) -> Result<(Device, u64), BusError> {
+    let found = MAP.iter().find(|&&(_, base, length, _)| address.wrapping_sub(base) < length);
+    let &(device, base, _, sizes) = found.ok_or(BusError::Unmapped)?;
+    if sizes.contains(&size) && address.is_multiple_of(size as u64) {
+        Ok((device, address - base))
+    } else {
+        Err(BusError::BadSize)
+    }
+}
+
+fn low_bytes(value: u64, size: usize) -> u64 {
+    value & u64::MAX >> (64 - 8 * size)
+}
