@@ -1,0 +1,75 @@
+//! Conversions between formats, and to and from integers.
+
+use crate::format::{Fields, Number};
+use crate::{Env, Flags, Format, NanToInt};
+
+/// `i32`, `u32`, `i64` or `u64`. It cannot be implemented outside this crate.
+pub trait Integer: sealed::Bounded {}
+
+mod sealed {
+    pub trait Bounded: Copy + Default + Into<i128> + TryFrom<i128> {
+        const MIN: Self;
+        const MAX: Self;
+    }
+}
+
+macro_rules! integers {
+    ($($int:ty),+) => {$(
+        impl Integer for $int {}
+        impl sealed::Bounded for $int {
+            const MIN: Self = <$int>::MIN;
+            const MAX: Self = <$int>::MAX;
+        }
+    )+};
+}
+
+integers!(i32, u32, i64, u64);
+
+impl Env {
+    /// Converts `a` from the format `F` to the format `To`.
+    pub fn convert<F: Format, To: Format>(&mut self, a: u64) -> u64 {
+        if F::is_finite(a) {
+            return self.round::<To>(F::unpack(a));
+        }
+        // The fraction stays aligned at the top. It is zero for an infinity, and has its quiet bit set for a NaN.
+        let special = if F::is_nan(a) { self.propagate_nan::<F>(&[a]) } else { a };
+        let fraction = (special << (64 - F::FRACTION_BITS)) >> (64 - To::FRACTION_BITS);
+        To::with_sign(F::is_negative(special), To::INFINITY | fraction)
+    }
+
+    /// Converts the integer `a` to the format `F`.
+    pub fn int_to_float<I: Integer, F: Format>(&mut self, a: I) -> u64 {
+        let a: i128 = a.into();
+        self.round::<F>(Number { negative: a < 0, exponent: 0, significand: a.unsigned_abs() })
+    }
+
+    /// Rounds `a` to an integer in the current mode.
+    ///
+    /// A result that does not fit gives the nearer end of the type's range, and a NaN gives what
+    /// [`Rules::nan_to_int`](crate::Rules::nan_to_int) says. Both are invalid, and neither is inexact.
+    pub fn float_to_int<F: Format, I: Integer>(&mut self, a: u64) -> I {
+        if F::is_finite(a) {
+            let Number { negative, exponent, significand } = F::unpack(a);
+            let (magnitude, inexact) = if exponent >= 0 {
+                // A shift of 64 is already too large for every type.
+                ((significand << exponent.min(64)) as i128, false)
+            } else {
+                let (whole, inexact) = self.rounding.shift_right(negative, significand as u64, exponent.unsigned_abs());
+                (whole.into(), inexact)
+            };
+            if let Ok(result) = I::try_from(if negative { -magnitude } else { magnitude }) {
+                if inexact {
+                    self.flags |= Flags::INEXACT;
+                }
+                return result;
+            }
+        }
+        self.flags |= Flags::INVALID;
+        match (F::is_nan(a), self.rules.nan_to_int) {
+            (true, NanToInt::Maximum) => I::MAX,
+            (true, NanToInt::Zero) => I::default(),
+            (false, _) if F::is_negative(a) => I::MIN,
+            (false, _) => I::MAX,
+        }
+    }
+}
