@@ -1,0 +1,85 @@
+//! Where things are, and file operations whose errors name the file.
+
+use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+
+/// The top of the checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+}
+
+/// A path under `validation/`.
+pub fn validation(path: impl AsRef<Path>) -> PathBuf {
+    root().join("validation").join(path)
+}
+
+/// Cargo's target directory.
+pub fn target() -> PathBuf {
+    root().join(env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// A folder for built programs, under the target directory.
+pub fn scratch(name: &str) -> Result<PathBuf> {
+    create_folder(target().join("xtask").join(name))
+}
+
+/// A folder for what is slow to get again, under the user's cache folder.
+pub fn cache(name: &str) -> Result<PathBuf> {
+    let named = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let base = named.or_else(|| Some(env::home_dir()?.join(".cache"))).context("set HOME or XDG_CACHE_HOME")?;
+    create_folder(base.join("tollgate").join(name))
+}
+
+fn create_folder(path: PathBuf) -> Result<PathBuf> {
+    fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
+    Ok(path)
+}
+
+/// The files of `folder` with one of `extensions`, in order of name.
+pub fn list(folder: &Path, extensions: &[&str]) -> Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))? {
+        let path = entry?.path();
+        if path.extension().is_some_and(|found| extensions.iter().any(|wanted| found == *wanted)) {
+            paths.push(path);
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// A file's name without its folder and extension.
+pub fn stem(path: &Path) -> String {
+    path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    String::from_utf8(read(path)?).with_context(|| format!("{} is not text", path.display()))
+}
+
+/// Replaces a file in one step, so that a reader never sees half of it.
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let attempt = || -> Result<()> {
+        let absolute = std::path::absolute(path)?;
+        let folder = absolute.parent().context("it is not a file")?;
+        let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+        file.write_all(contents.as_ref())?;
+        file.persist(path)?;
+        Ok(())
+    };
+    attempt().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The SHA-256 of a file, in hexadecimal.
+pub fn hash(path: &Path) -> Result<String> {
+    Ok(format!("{:x}", Sha256::digest(read(path)?)))
+}

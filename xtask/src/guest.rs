@@ -1,0 +1,37 @@
+//! Compiling programs for the workloads' runtime.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::files;
+use crate::tools::{self, GCC, OBJCOPY};
+
+pub const TARGET: [&str; 3] = ["-march=rv64gc", "-mabi=lp64d", "-mcmodel=medany"];
+
+/// A file of the workloads' runtime.
+pub fn runtime(name: &str) -> PathBuf {
+    files::validation("workloads/runtime").join(name)
+}
+
+/// The compiler, set up for our own code.
+pub fn compiler() -> Result<Command> {
+    let mut gcc = GCC.command()?;
+    gcc.args(TARGET).args(["-O2", "-Wall", "-Wextra", "-Werror", "-ffreestanding", "-fno-math-errno"]);
+    gcc.args(["-fno-strict-aliasing", "-ffunction-sections", "-fdata-sections", "-I"]).arg(runtime(""));
+    Ok(gcc)
+}
+
+/// Builds `elf` from the runtime and `inputs`, which may be sources or objects.
+pub fn link(inputs: &[PathBuf], flags: &[String], elf: &Path) -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let linked = folder.path().join("linked");
+    let mut gcc = compiler()?;
+    gcc.args(["-nostdlib", "-Wl,--gc-sections,--strip-debug,--no-warn-rwx-segments", "-T"]).arg(runtime("link.ld"));
+    gcc.arg(runtime("crt0.S")).args(inputs).args(["runtime.c", "vm.c", "modes.S"].map(runtime));
+    tools::output(gcc.args(flags).arg("-o").arg(&linked))?;
+    // The names of temporary objects would make every build differ.
+    tools::output(OBJCOPY.command()?.args(["--wildcard", "--strip-symbol=*.o"]).arg(&linked))?;
+    files::write(elf, files::read(&linked)?)
+}

@@ -1,0 +1,97 @@
+//! The outside programs that the commands need, and how to run them.
+
+use std::env;
+use std::process::{Command, Stdio};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use anyhow::{Context, Result, ensure};
+
+/// A program on the `PATH`, and the Debian package that has it.
+#[derive(Clone, Copy)]
+pub struct Tool {
+    pub name: &'static str,
+    package: &'static str,
+}
+
+pub const GCC: Tool = Tool { name: "riscv64-unknown-elf-gcc", package: "gcc-riscv64-unknown-elf" };
+pub const OBJCOPY: Tool = Tool { name: "riscv64-unknown-elf-objcopy", package: "binutils-riscv64-unknown-elf" };
+pub const OBJDUMP: Tool = Tool { name: "riscv64-unknown-elf-objdump", package: "binutils-riscv64-unknown-elf" };
+pub const QEMU: Tool = Tool { name: "qemu-system-riscv64", package: "qemu-system-misc" };
+pub const MAKE: Tool = Tool { name: "make", package: "make" };
+pub const PATCH: Tool = Tool { name: "patch", package: "patch" };
+pub const PYTHON: Tool = Tool { name: "python3", package: "python3-pip" };
+pub const TIME: Tool = Tool { name: "time", package: "time" };
+pub const TIMEOUT: Tool = Tool { name: "timeout", package: "coreutils" };
+pub const VALGRIND: Tool = Tool { name: "valgrind", package: "valgrind" };
+
+impl Tool {
+    /// Fails, naming the package, if the tool is not installed.
+    pub fn require(self) -> Result<()> {
+        let path = env::var_os("PATH").unwrap_or_default();
+        let found = env::split_paths(&path).any(|folder| folder.join(self.name).is_file());
+        ensure!(found, "{} is missing: install Debian's {}", self.name, self.package);
+        Ok(())
+    }
+
+    pub fn command(self) -> Result<Command> {
+        self.require()?;
+        Ok(Command::new(self.name))
+    }
+}
+
+/// Runs a command that must succeed, and returns its standard output.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {command:?}"))?;
+    let text = String::from_utf8_lossy(&output.stdout).into_owned();
+    let errors = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{command:?} failed ({})\n{}", output.status, last_lines(&(text + &errors)));
+    Ok(text)
+}
+
+fn last_lines(text: &str) -> String {
+    let lines: Vec<_> = text.lines().collect();
+    lines[lines.len().saturating_sub(30)..].join("\n")
+}
+
+/// Maps `items` on `jobs` threads, keeping their order. The first error stops the work.
+pub fn parallel<T: Sync, R: Send>(jobs: usize, items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+    let queue = Mutex::new(items.iter().enumerate());
+    let next = || queue.lock().expect("no thread panics with the lock").next();
+    let failed = AtomicBool::new(false);
+    let worker = || {
+        let mut done = Vec::new();
+        while !failed.load(Ordering::Relaxed)
+            && let Some((index, item)) = next()
+        {
+            done.push((index, work(item).inspect_err(|_| failed.store(true, Ordering::Relaxed))));
+        }
+        done
+    };
+    let mut results: Vec<_> = thread::scope(|scope| {
+        let threads: Vec<_> = (0..jobs.clamp(1, items.len().max(1))).map(|_| scope.spawn(worker)).collect();
+        threads.into_iter().flat_map(|thread| thread.join().expect("a worker panicked")).collect()
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_tool_names_its_package() {
+        let error = Tool { name: "no-such-tool", package: "its-package" }.command().unwrap_err();
+        assert_eq!(error.to_string(), "no-such-tool is missing: install Debian's its-package");
+    }
+
+    #[test]
+    fn parallel_work_keeps_order_and_errors() {
+        let items: Vec<u32> = (0..100).collect();
+        assert_eq!(parallel(4, &items, |&n| Ok(n)).unwrap(), items);
+        let error = parallel(4, &items, |&n| if n == 50 { anyhow::bail!("fifty") } else { Ok(n) }).unwrap_err();
+        assert_eq!(error.to_string(), "fifty");
+    }
+}
