@@ -1,0 +1,130 @@
+//! Tree pseudo-LRU replacement.
+
+/// What using one way does to the tree. Applying it costs two instructions, so callers may keep it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Touch {
+    clear: u64,
+    set: u64,
+}
+
+impl Touch {
+    /// Changes nothing.
+    pub const NONE: Touch = Touch { clear: 0, set: 0 };
+
+    /// The tree after this use.
+    #[inline]
+    pub(crate) fn apply(self, tree: u64) -> u64 {
+        tree & !self.clear | self.set
+    }
+
+    /// Both touches, which must be of different trees in one word.
+    pub(crate) fn and(self, other: Touch) -> Touch {
+        Touch { clear: self.clear | other.clear, set: self.set | other.set }
+    }
+}
+
+/// The shape of a tree over `ways` ways, whose nodes are bits `first..first + ways - 1` of a word.
+#[derive(Clone, Debug)]
+pub(crate) struct Tree {
+    first: u32,
+    touches: Vec<Touch>,
+}
+
+impl Tree {
+    pub(crate) fn new(ways: usize, first: u32) -> Self {
+        let touch = |way: usize| {
+            let mut touch = Touch::default();
+            descend(ways, first, |node, split| {
+                touch.clear |= node;
+                touch.set |= if way < split { node } else { 0 };
+                way >= split
+            });
+            touch
+        };
+        Tree { first, touches: (0..ways).map(touch).collect() }
+    }
+
+    #[inline]
+    pub(crate) fn touch(&self, way: usize) -> Touch {
+        self.touches[way]
+    }
+
+    pub(crate) fn victim(&self, tree: u64) -> usize {
+        descend(self.touches.len(), self.first, |node, _| tree & node != 0)
+    }
+}
+
+/// Goes from the root to a way. `upper` gets a node's bit and the first way of its upper half, and picks a half.
+///
+/// The lower half is the largest power of two that leaves the upper one a way, as in Rocket's `PseudoLRU`.
+#[inline]
+fn descend(mut ways: usize, first: u32, mut upper: impl FnMut(u64, usize) -> bool) -> usize {
+    let mut base = 0;
+    while ways > 1 {
+        let lower = 1 << (ways - 1).ilog2();
+        let split = base + lower;
+        // Each boundary between two ways belongs to exactly one node.
+        (base, ways) = if upper(1 << (first as usize + split - 1), split) { (split, ways - lower) } else { (base, lower) };
+    }
+    base
+}
+
+/// Tree pseudo-LRU over any number of ways up to 64.
+#[derive(Clone, Debug)]
+pub struct PseudoLru {
+    tree: Tree,
+    state: u64,
+}
+
+impl PseudoLru {
+    /// A tree whose first victim is way 0.
+    ///
+    /// # Panics
+    /// If `ways` is not from 1 to 64.
+    pub fn new(ways: usize) -> Self {
+        assert!((1..=64).contains(&ways), "pseudo-LRU takes 1 to 64 ways");
+        PseudoLru { tree: Tree::new(ways, 0), state: 0 }
+    }
+
+    /// How many ways there are.
+    pub fn ways(&self) -> usize {
+        self.tree.touches.len()
+    }
+
+    /// Marks a way as just used.
+    #[inline]
+    pub fn touch(&mut self, way: usize) {
+        self.state = self.tree.touch(way).apply(self.state);
+    }
+
+    /// The way to replace next.
+    pub fn victim(&self) -> usize {
+        self.tree.victim(self.state)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn victims(ways: usize, count: usize) -> Vec<usize> {
+        let mut lru = PseudoLru::new(ways);
+        let replace = |_| {
+            let way = lru.victim();
+            lru.touch(way);
+            way
+        };
+        (0..count).map(replace).collect()
+    }
+
+    #[test]
+    fn a_full_tree_replaces_in_bit_reversed_order() {
+        assert_eq!(victims(8, 9), [0, 4, 2, 6, 1, 5, 3, 7, 0]);
+    }
+
+    #[test]
+    fn the_short_half_of_an_uneven_tree_turns_over_faster() {
+        assert_eq!(victims(6, 8), [0, 4, 2, 5, 1, 4, 3, 5]);
+        assert_eq!(victims(1, 2), [0, 0]);
+    }
+}

@@ -1,0 +1,157 @@
+//! What a timing model is given: operations that have run, their outcomes, and the code to fetch from.
+
+use mmu::{Fence, Privilege, Walk};
+
+use crate::{LINE_SIZE, Owner, Shape};
+
+/// The most operations in a batch, a trapping one included.
+pub const MAX_BATCH: usize = 64;
+
+/// How a batch ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// The last operation is not a taken branch.
+    Next,
+    /// It is a taken branch or a jump.
+    Taken,
+    /// The operation after the last traps, or an interrupt takes its place.
+    Trap,
+    /// The operation after the last is a data access that traps. It has an outcome.
+    AccessTrap,
+}
+
+/// A run of consecutive operations, of which only the last may be a taken branch, a jump or a flush.
+///
+/// It starts at the address where the batch before it left off.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    /// Equal numbers promise equal `bits`, as far as both go.
+    pub serial: u32,
+    /// The operations' encodings, as [`Code::shape`] takes them. There may be more than retired.
+    pub bits: &'a [u32],
+    /// How many of them retired.
+    pub retired: u8,
+    /// What happened then.
+    pub end: End,
+    /// Where execution goes on.
+    pub next_pc: u64,
+    /// The operations' outcomes.
+    pub outcomes: &'a Outcomes,
+}
+
+impl Batch<'_> {
+    /// Everything about the batch that a rule may read without a query.
+    #[inline]
+    pub(crate) fn key(&self) -> u64 {
+        u64::from(self.serial) << 16 | u64::from(self.retired) << 8 | self.end as u64
+    }
+}
+
+/// Where a data access went.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AccessKind {
+    /// To cacheable memory.
+    Memory,
+    /// To a device beside the core, such as the timer.
+    CoreDevice,
+    /// To a device behind the external bus.
+    ExternalDevice,
+    /// Nowhere: it faults.
+    Fault,
+}
+
+/// What the bits of each operation in a batch do not tell. Operations are named by their index.
+#[derive(Clone, Debug)]
+pub struct Outcomes {
+    /// An address with the marks below, a first operand, or a latency.
+    first: [u64; MAX_BATCH],
+    second: [u64; MAX_BATCH],
+    walks: [Walk; MAX_BATCH],
+    /// What the batch's `FenceTranslations` removes.
+    pub fence: Fence,
+}
+
+const KIND_SHIFT: u32 = 61;
+const WALKED: u64 = 1 << 63;
+
+impl Default for Outcomes {
+    fn default() -> Self {
+        Outcomes { first: [0; MAX_BATCH], second: [0; MAX_BATCH], walks: [Walk::default(); MAX_BATCH], fence: Fence::All }
+    }
+}
+
+impl Outcomes {
+    /// Records the outcome of a `Lookaside` or `Coprocessor` operation, or the physical address of an access that
+    /// hit the TLB and went to memory.
+    #[inline]
+    pub fn set(&mut self, op: u8, value: u64) {
+        self.first[usize::from(op) % MAX_BATCH] = value;
+    }
+
+    /// Records the operands of a unit whose latency depends on them.
+    #[inline]
+    pub fn set_operands(&mut self, op: u8, first: u64, second: u64) {
+        self.set(op, first);
+        self.second[usize::from(op) % MAX_BATCH] = second;
+    }
+
+    /// Records any data access, with its walk if it missed the TLB.
+    pub fn set_access(&mut self, op: u8, address: u64, kind: AccessKind, walk: Option<Walk>) {
+        let walked = walk.map_or(0, |walk| {
+            self.walks[usize::from(op) % MAX_BATCH] = walk;
+            WALKED
+        });
+        self.set(op, address & !(u64::MAX << KIND_SHIFT) | (kind as u64) << KIND_SHIFT | walked);
+    }
+
+    #[inline]
+    pub(crate) fn get(&self, op: u8) -> u64 {
+        self.first[usize::from(op) % MAX_BATCH]
+    }
+
+    pub(crate) fn operands(&self, op: u8) -> (u64, u64) {
+        (self.get(op), self.second[usize::from(op) % MAX_BATCH])
+    }
+
+    /// The address of an access that hit the TLB and went to memory.
+    #[inline]
+    pub(crate) fn plain_access(&self, op: u8) -> Option<u64> {
+        Some(self.get(op)).filter(|outcome| outcome >> KIND_SHIFT == 0)
+    }
+
+    pub(crate) fn access(&self, op: u8) -> (u64, AccessKind, Option<&Walk>) {
+        use AccessKind::*;
+        let outcome = self.get(op);
+        let kind = [Memory, CoreDevice, ExternalDevice, Fault][(outcome >> KIND_SHIFT & 3) as usize];
+        let walk = (outcome & WALKED != 0).then(|| &self.walks[usize::from(op) % MAX_BATCH]);
+        (outcome & !(u64::MAX << KIND_SHIFT), kind, walk)
+    }
+}
+
+/// How fetch addresses are translated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct FetchContext {
+    /// The mode that fetches.
+    pub privilege: Privilege,
+    /// The root page table, if fetches are translated.
+    pub root: Option<u64>,
+}
+
+/// The program as the fetch unit sees it, wrong paths included.
+pub trait Code {
+    /// The shape of an encoding. It must never change.
+    fn shape(&self, bits: u32) -> Shape;
+
+    /// The owner of the declared code range that holds `pc`, which outranks a shape's own.
+    /// If the answers change, the model must be told to forget.
+    fn range_owner(&self, pc: u64) -> Option<Owner>;
+
+    /// The cache line at an aligned physical address, if that is memory.
+    fn line(&self, address: u64) -> Option<&[u8; LINE_SIZE as usize]>;
+
+    /// Walks the page tables, changing nothing.
+    fn walk(&self, root: u64, address: u64) -> Walk;
+
+    /// The context once the batch has run.
+    fn context(&self) -> FetchContext;
+}

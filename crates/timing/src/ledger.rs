@@ -1,0 +1,128 @@
+//! Cycles by cause and owner.
+
+macro_rules! causes {
+    ($($(#[$doc:meta])* $variant:ident $name:literal,)*) => {
+        /// Why a cycle passed. A cycle in which an instruction retires is `Issue`; any other has the cause of the
+        /// bubble that reached write-back in its place.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Cause { $($(#[$doc])* $variant,)* }
+
+        impl Cause {
+            /// Every cause, in the order of reports.
+            pub const ALL: &[Cause] = &[$(Cause::$variant),*];
+
+            /// Its name in reports.
+            pub fn name(self) -> &'static str {
+                match self { $(Cause::$variant => $name,)* }
+            }
+        }
+    };
+}
+
+causes! {
+    /// An instruction retired.
+    Issue "issue",
+    /// Waiting for the result of a load, a control register or a mechanism.
+    Operand "operand",
+    /// Waiting for the multiplier and divider.
+    MulDiv "mul_div",
+    /// Waiting for the FPU.
+    Fpu "fpu",
+    /// An instruction ran again: a store was in its way, or it missed a lookaside buffer.
+    Replay "replay",
+    /// Waiting at a barrier.
+    Fence "fence",
+    /// Refilling the pipeline behind an instruction that flushes it.
+    Flush "flush",
+    /// Entering and leaving trap handlers.
+    Trap "trap",
+    /// A mispredicted branch or jump.
+    Mispredict "mispredict",
+    /// A bubble in fetch: a target that the BTB lacked, or one that straddles two words.
+    Fetch "fetch",
+    /// An instruction cache miss.
+    Icache "icache",
+    /// A data cache miss.
+    Dcache "dcache",
+    /// An instruction TLB miss and its walk.
+    Itlb "itlb",
+    /// A data TLB miss and its walk.
+    Dtlb "dtlb",
+    /// Waiting for a device register.
+    Device "device",
+    /// Waiting for a coprocessor.
+    Coprocessor "coprocessor",
+    /// Asleep until an interrupt.
+    Idle "idle",
+}
+
+/// Who pays for a cycle: an index into [`Owners`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Owner(u8);
+
+impl Owner {
+    /// The program itself.
+    pub const NONE: Owner = Owner(0);
+}
+
+/// The names of owners: a mechanism (`regvault`), or a part of one (`ummu/policy`).
+#[derive(Clone, Debug, Default)]
+pub struct Owners(Vec<String>);
+
+impl Owners {
+    /// The owner of this name, which is registered if it is new; `None` once there are 255.
+    pub fn register(&mut self, name: &str) -> Option<Owner> {
+        let index = self.0.iter().position(|known| known == name).unwrap_or(self.0.len());
+        let owner = Owner(u8::try_from(index + 1).ok()?);
+        if index == self.0.len() {
+            self.0.push(name.to_owned());
+        }
+        Some(owner)
+    }
+
+    /// Each owner with its mechanism and, if it has one, its part.
+    pub fn iter(&self) -> impl Iterator<Item = (Owner, &str, Option<&str>)> {
+        (1..=u8::MAX).zip(&self.0).map(|(index, name)| match name.split_once('/') {
+            Some((mechanism, part)) => (Owner(index), mechanism, Some(part)),
+            None => (Owner(index), name.as_str(), None),
+        })
+    }
+}
+
+/// What one cycle is charged to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Charge {
+    pub cause: Cause,
+    pub owner: Owner,
+}
+
+impl Cause {
+    pub(crate) fn of(self, owner: Owner) -> Charge {
+        Charge { cause: self, owner }
+    }
+}
+
+/// Cycles by owner and cause.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Ledger(Vec<[u64; Cause::ALL.len()]>);
+
+impl Ledger {
+    /// Adds cycles.
+    pub fn charge(&mut self, cause: Cause, owner: Owner, cycles: u64) {
+        let row = usize::from(owner.0);
+        if row >= self.0.len() {
+            self.0.resize(row + 1, Default::default());
+        }
+        self.0[row][cause as usize] += cycles;
+    }
+
+    /// One owner's cycles of one cause.
+    pub fn cycles(&self, cause: Cause, owner: Owner) -> u64 {
+        self.0.get(usize::from(owner.0)).map_or(0, |row| row[cause as usize])
+    }
+
+    /// Everyone's cycles of one cause.
+    pub fn total(&self, cause: Cause) -> u64 {
+        self.0.iter().map(|row| row[cause as usize]).sum()
+    }
+}

@@ -1,0 +1,368 @@
+//! The data cache's pipeline (`DCache.scala`): a request enters in execute, is looked up in the memory stage, and
+//! completes or is refused ("nacked") in write-back. A refused instruction is replayed until it hits.
+
+use super::bus::{Beat, Bus, Release, Response};
+use super::run::Run;
+use super::store_buffer::{StoreBuffer, Traffic};
+use super::tables::{Lookup, Query, RAW_HAZARD, Requester};
+use super::walker::{Side, TlbState, Walker};
+use crate::cache::Holding;
+use crate::{Cause, Class, MemoryOp, Owner, Resources, Shape};
+
+/// `lrscCycles` and `lrscBackoff`: a reservation holds while its counter is above the second.
+const RESERVATION_CYCLES: u8 = 80;
+const RESERVATION_BACKOFF: u8 = 3;
+/// `blockProbeAfterGrantCycles`.
+const PROBE_TRUCE: u8 = 8;
+/// Cycles from a device request to its response; a load from the external bus takes one more.
+const CORE_DEVICE_CYCLES: u8 = 4;
+const EXTERNAL_DEVICE_CYCLES: u8 = 5;
+
+/// A request in stage 1 or 2.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Request {
+    /// The step of the walk; `None` for the core.
+    step: Option<u8>,
+    kind: MemoryOp,
+    lookup: Lookup,
+    /// Why stage 1 refused it.
+    refused: Option<Cause>,
+}
+
+impl Request {
+    fn requester(&self, run: &Run) -> Requester {
+        self.step.map_or(Requester::Op(run.op), Requester::Walker)
+    }
+}
+
+/// What stage 2 does with its request.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Action {
+    Hit,
+    /// A hit that writes the tags, which holds up the two requests behind it.
+    HitAndMarkDirty,
+    Fault,
+    Device(DeviceAccess),
+    Nack(Cause),
+    Miss { dirty_victim: bool, acquire: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct DeviceAccess {
+    cycles: u8,
+    /// What it loads, if it does.
+    writes: Option<Resources>,
+    owner: Owner,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Stage2 {
+    from_core: bool,
+    kind: MemoryOp,
+    action: Action,
+}
+
+/// `release_state`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Releasing {
+    /// Sending a dirty line. Reading the array fills a two-stage pipe; `primed` is how far that has got.
+    Line { probed: bool, primed: u8, sent: u8 },
+    Tags { probed: bool },
+}
+
+/// What the cache tells the rest of the tile in one cycle.
+pub(super) struct Cycle {
+    /// Why it cannot take a request (`!io.cpu.req.ready`).
+    pub busy: Option<Cause>,
+    /// Why a memory instruction may not leave decode (`dcache_blocked`).
+    pub blocked: Option<Cause>,
+    /// A device's data takes the write port in the next cycle (`replay_next`).
+    pub replay_next: bool,
+    pub s1: Option<Request>,
+    pub takes_probe: bool,
+    s0: Option<Class>,
+    traffic: Traffic,
+    /// The last beat of any response is here (`perf.grant`).
+    granted: bool,
+    device_done: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct DataCache {
+    s1_valid: bool,
+    s1_from_core: bool,
+    s2: Option<Stage2>,
+    nacked_before: bool,
+    /// The core's last request was a read; its command stays on the port.
+    port_reads: bool,
+    stores: StoreBuffer,
+    pub tlb: TlbState,
+    /// `cached_grant_wait`, and why.
+    awaiting_grant: Option<Cause>,
+    releasing: Option<Releasing>,
+    awaiting_release_ack: bool,
+    device: Option<DeviceAccess>,
+    /// A device's data is on the write port.
+    device_result: Option<DeviceAccess>,
+    s1_probe: bool,
+    s2_probe: Option<Holding>,
+    probe_truce: u8,
+    /// `lrscCount`.
+    reservation: u8,
+    blocked: Option<Cause>,
+}
+
+impl DataCache {
+    /// `io.cpu.ordered`.
+    pub fn is_ordered(&self) -> bool {
+        !self.s1_valid && self.s2.is_none() && self.awaiting_grant.is_none() && self.device.is_none()
+    }
+
+    /// Why the core's instruction in write-back is refused.
+    pub fn core_nack(&self) -> Option<Cause> {
+        self.nack().filter(|_| self.s2.is_some_and(|s2| s2.from_core))
+    }
+
+    pub fn nack(&self) -> Option<Cause> {
+        match self.s2?.action {
+            Action::Nack(cause) => Some(cause),
+            Action::Miss { .. } => Some(Cause::Dcache),
+            _ => None,
+        }
+    }
+
+    pub fn uses_bus(&self) -> bool {
+        self.s2.is_some_and(|s2| matches!(s2.action, Action::Device(_) | Action::Miss { acquire: true, .. }))
+    }
+
+    pub fn acquires(&self) -> bool {
+        self.s2.is_some_and(|s2| matches!(s2.action, Action::Miss { acquire: true, .. }))
+    }
+
+    /// What the instruction in write-back loads from a device.
+    pub fn device_load_in_write_back(&self) -> Option<Resources> {
+        if let Action::Device(access) = self.s2?.action { access.writes } else { None }
+    }
+
+    /// The owner of a device load that has yet to write one of `hazards`.
+    pub fn device_hazard(&self, hazards: Resources) -> Option<Owner> {
+        let starting = self.s2.and_then(|s2| if let Action::Device(access) = s2.action { Some(access) } else { None });
+        // Only the integer scoreboard is bypassed.
+        let arriving = self.device_result.filter(|access| access.writes.is_some_and(Resources::has_float));
+        let access = starting.or(self.device).or(arriving)?;
+        access.writes?.overlaps(hazards).then_some(access.owner)
+    }
+
+    pub fn uses_write_port(&self) -> bool {
+        self.device_result.is_some_and(|access| access.writes.is_some_and(|writes| !writes.has_float()))
+    }
+
+    /// Whether the reservation holds when the request now in stage 1 reaches stage 2.
+    pub fn holds_reservation(&self) -> bool {
+        self.next_reservation() > RESERVATION_BACKOFF
+    }
+
+    fn next_reservation(&self) -> u8 {
+        let s2 = self.s2.filter(|s2| !matches!(s2.action, Action::Fault | Action::Nack(_)));
+        match s2 {
+            _ if self.s1_probe => 0,
+            Some(_) if self.reservation > RESERVATION_BACKOFF => RESERVATION_BACKOFF,
+            _ if self.reservation > 0 => self.reservation - 1,
+            Some(Stage2 { kind: MemoryOp::LoadReserved, action: Action::Hit, .. }) => RESERVATION_CYCLES - 1,
+            _ => 0,
+        }
+    }
+
+    /// Begins the cycle. `s1` is the core's instruction in the memory stage unless it is killed, `s0` the one in execute.
+    pub fn begin(&mut self, run: &mut Run, s1: Option<&Shape>, s0: Option<&Shape>, walker: &Walker, bus: &Bus) -> Cycle {
+        let action = self.s2.map(|s2| s2.action);
+        let s2_writes = self.s2.is_some_and(|s2| s2.kind.writes());
+        let walk_cause = if walker.side() == Some(Side::Instruction) { Cause::Itlb } else { Cause::Dtlb };
+        let mut s1_nack = match action {
+            Some(Action::HitAndMarkDirty) => Some(Cause::Replay),
+            _ if self.s2_probe.is_some_and(|holding| holding != Holding::Nothing) => Some(Cause::Icache),
+            _ => self.nack().map(|cause| if self.s2.is_some_and(|s2| s2.from_core) { cause } else { walk_cause }),
+        };
+        let s1 = self.look_up(run, s1, walker, s2_writes).map(|request| {
+            s1_nack = s1_nack.or(request.refused);
+            Request { refused: s1_nack, ..request }
+        });
+
+        let s0 = if walker.is_requesting() { Some(Class::Memory(MemoryOp::Load, 8)) } else { s0.filter(|shape| shape.uses_data_cache()).map(|shape| shape.class) };
+        let s0_reads = s0.map(|class| matches!(class, Class::Memory(kind, _) if kind.reads()));
+        let s2_hits = s2_writes && matches!(action, Some(Action::Hit | Action::HitAndMarkDirty));
+        let fails = self.s2.is_some_and(|s2| s2.kind == MemoryOp::StoreConditional) && self.reservation <= RESERVATION_BACKOFF;
+        let release_in_flight = self.s1_probe || self.s2_probe.is_some() || self.releasing.is_some();
+        let traffic = Traffic {
+            s0_reads: s0.is_some_and(|class| !matches!(class, Class::Memory(MemoryOp::Store, _))),
+            s1_writes: s1.is_some_and(|request| request.kind.writes()),
+            s2_writes,
+            s2_hits,
+            s2_stores: s2_hits && !fails,
+            interrupted: release_in_flight || self.nacked_before,
+        };
+
+        let holds_off_probe = self.probe_truce > 0 || self.reservation > RESERVATION_BACKOFF;
+        let probe_has_tags = bus.offers_probe() && (!holds_off_probe || (1..=RESERVATION_BACKOFF).contains(&self.reservation));
+        let in_grant = matches!(bus.response, Some(Response::Data(_)));
+        let takes_probe = bus.offers_probe() && !(holds_off_probe || release_in_flight || in_grant || self.s1_valid || self.s2.is_some());
+        let device_due = self.device.filter(|access| access.cycles == 0 && bus.response.is_none());
+        let device_waits = device_due.is_some_and(|access| access.writes.is_some()) && self.s1_valid;
+        let tlb_busy = self.tlb != TlbState::Ready && self.tlb != TlbState::Missed && walker.responding != Some(Side::Data);
+
+        let busy = match self.releasing {
+            _ if tlb_busy && !walker.is_requesting() => Some(Cause::Dtlb),
+            Some(Releasing::Line { probed: true, .. } | Releasing::Tags { probed: true }) => Some(Cause::Icache),
+            Some(_) => Some(Cause::Dcache),
+            None if device_waits => Some(Cause::Device),
+            None if probe_has_tags => Some(Cause::Icache),
+            None if s0_reads.unwrap_or(self.port_reads) && self.stores.drains(traffic) => Some(Cause::Replay),
+            None => None,
+        };
+        let granted = device_due.is_some() || matches!(bus.response, Some(Response::Data(Beat::Last) | Response::ReleaseAck));
+        Cycle {
+            busy: self.awaiting_grant.or(s1_nack).or(busy),
+            blocked: self.blocked.filter(|_| !granted),
+            replay_next: device_due.is_some_and(|access| access.writes.is_some()) && !device_waits,
+            s1,
+            takes_probe,
+            s0,
+            traffic,
+            granted,
+            device_done: device_due.is_some() && !device_waits,
+        }
+    }
+
+    /// Stage 1.
+    fn look_up(&mut self, run: &mut Run, core: Option<&Shape>, walker: &Walker, s2_writes: bool) -> Option<Request> {
+        let (step, kind, bytes) = match (walker.loading(), core.map(|shape| shape.class)) {
+            (Some((step, true)), _) => return Some(Request { step: Some(step), kind: MemoryOp::Load, lookup: Lookup::Fault, refused: None }),
+            (Some((step, false)), _) => (Some(step), MemoryOp::Load, 8),
+            (None, Some(Class::Memory(kind, bytes))) if self.s1_from_core => (None, kind, bytes),
+            _ => return None,
+        };
+        let (op, walked) = (run.op, run.walked);
+        let stores = if kind.reads() { self.stores.pending(s2_writes) } else { 0 };
+        let answer = run.ask(match (step, kind) {
+            (None, MemoryOp::Load) if !walked => Query::Load { op, bytes, stores },
+            (None, MemoryOp::Store) if !walked => Query::Store { op, bytes },
+            _ => Query::Access { who: step.map_or(Requester::Op(op), Requester::Walker), kind, bytes, stores, walked },
+        });
+        let lookup = Lookup::decode(answer);
+        let mut refused = (answer & RAW_HAZARD != 0).then_some(Cause::Replay);
+        if lookup == Lookup::TlbMiss {
+            (self.tlb, run.walked, refused) = (TlbState::Missed, true, Some(Cause::Dtlb));
+        }
+        Some(Request { step, kind, lookup, refused })
+    }
+
+    /// Ends the cycle, but for stage 2. Gives what goes out on channel C.
+    pub fn advance(&mut self, run: &mut Run, cycle: &Cycle, walker: &Walker, bus: &Bus, core_issued: Option<&Shape>) -> Option<Release> {
+        let nacked = self.nack().is_some();
+        let core_requests = cycle.s0.is_some() && !walker.is_requesting();
+        let core_busy = cycle.busy.or(walker.is_requesting().then(|| self.miss_cause(walker)));
+        self.blocked = core_busy.filter(|_| !cycle.granted && (self.blocked.is_some() || core_requests || self.core_nack().is_some()));
+        self.stores.advance(cycle.traffic, cycle.s1.filter(|request| request.kind.writes()).map(|request| request.kind.reads()));
+        self.reservation = self.next_reservation();
+        self.nacked_before = nacked && !self.stores.is_empty();
+        let issued_read = core_issued.map(|shape| matches!(shape.class, Class::Memory(kind, _) if kind.reads()));
+        self.port_reads = issued_read.unwrap_or(self.port_reads) && (!self.stores.is_empty() || cycle.s1.is_some());
+        self.s1_valid = cycle.s0.is_some() && cycle.busy.is_none();
+        self.s1_from_core = self.s1_valid && core_requests;
+
+        self.probe_truce = self.probe_truce.saturating_sub(1);
+        self.device_result = self.device.take_if(|_| cycle.device_done);
+        let release = self.advance_release(run, cycle);
+        match bus.response {
+            Some(Response::ReleaseAck) => self.awaiting_release_ack = false,
+            Some(Response::Data(Beat::Last)) => {
+                run.ask(Query::Grant);
+                (self.awaiting_grant, self.probe_truce) = (None, PROBE_TRUCE - 1);
+            }
+            _ => {}
+        }
+        match self.s2.take().map(|s2| s2.action) {
+            Some(Action::Device(access)) => self.device = Some(access),
+            Some(Action::Miss { dirty_victim, acquire }) => {
+                let line = Releasing::Line { probed: false, primed: 0, sent: 0 };
+                self.releasing = Some(if dirty_victim { line } else { Releasing::Tags { probed: false } });
+                self.awaiting_grant = acquire.then(|| self.miss_cause(walker));
+            }
+            _ => {}
+        }
+        if let Some(access) = &mut self.device {
+            access.cycles = access.cycles.saturating_sub(1);
+        }
+        release
+    }
+
+    fn miss_cause(&self, walker: &Walker) -> Cause {
+        match walker.side() {
+            Some(Side::Data) => Cause::Dtlb,
+            Some(Side::Instruction) if walker.is_requesting() => Cause::Itlb,
+            _ => Cause::Dcache,
+        }
+    }
+
+    fn advance_release(&mut self, run: &mut Run, cycle: &Cycle) -> Option<Release> {
+        let mut release = None;
+        self.releasing = match self.releasing {
+            Some(Releasing::Line { probed, primed: primed @ 0..2, sent }) => Some(Releasing::Line { probed, primed: primed + 1, sent }),
+            // One line at a time may await its acknowledgement. A beat that is turned away is read again.
+            Some(Releasing::Line { probed, sent: 0, .. }) if self.awaiting_release_ack => Some(Releasing::Line { probed, primed: 1, sent: 0 }),
+            Some(Releasing::Line { probed, primed, sent }) => {
+                let beat = if sent == 7 { Beat::Last } else { Beat::Early };
+                release = Some(if probed { Release::ProbeData(beat) } else { Release::Victim(beat) });
+                self.awaiting_release_ack |= !probed;
+                Some(if beat == Beat::Last { Releasing::Tags { probed } } else { Releasing::Line { probed, primed, sent: sent + 1 } })
+            }
+            Some(Releasing::Tags { .. }) | None => None,
+        };
+        match self.s2_probe.take() {
+            Some(Holding::Dirty) => self.releasing = Some(Releasing::Line { probed: true, primed: 0, sent: 0 }),
+            Some(holding) => {
+                release = Some(Release::ProbeAck);
+                self.releasing = (holding != Holding::Nothing).then_some(Releasing::Tags { probed: true });
+            }
+            None => {}
+        }
+        if std::mem::replace(&mut self.s1_probe, cycle.takes_probe) {
+            let holdings = [Holding::Nothing, Holding::Branch, Holding::Trunk, Holding::Dirty];
+            self.s2_probe = Some(holdings[run.ask(Query::Probe) as usize]);
+        }
+        release
+    }
+
+    /// Decides what stage 2 will do in the next cycle, so that the core knows whether the instruction retires.
+    pub fn decide(&mut self, run: &mut Run, request: Request, shape: Option<&Shape>, fetch_wants_bus: bool) {
+        let who = request.requester(run);
+        let wins_bus = |run: &mut Run| !fetch_wants_bus || run.ask(Query::Arbitrate) != 0;
+        let action = match (request.refused, request.lookup) {
+            (Some(cause), _) => Action::Nack(cause),
+            (_, Lookup::Hit) => Action::Hit,
+            (_, Lookup::CleanHit) => {
+                run.ask(Query::MarkDirty { op: run.op });
+                Action::HitAndMarkDirty
+            }
+            (_, Lookup::Fault | Lookup::TlbMiss) => Action::Fault,
+            _ if self.device.is_some() => Action::Nack(Cause::Device),
+            (_, Lookup::Miss) => {
+                let evicted = run.ask(Query::Evict { who });
+                let acquire = (evicted == 0 || evicted == 2 && !self.awaiting_release_ack) && wins_bus(run);
+                if acquire {
+                    run.ask(Query::Acquire { who, write: request.kind.writes() });
+                }
+                Action::Miss { dirty_victim: evicted == 1, acquire }
+            }
+            (_, device) if wins_bus(run) => {
+                run.ask(Query::UseBusForDevice);
+                let (writes, owner) = shape.map_or((Resources::NONE, Owner::NONE), |shape| (shape.writes, shape.owner));
+                let reads = request.kind.reads();
+                let cycles = if device == Lookup::CoreDevice { CORE_DEVICE_CYCLES } else { EXTERNAL_DEVICE_CYCLES + u8::from(reads) };
+                Action::Device(DeviceAccess { cycles, writes: reads.then_some(writes), owner })
+            }
+            _ => Action::Nack(Cause::Device),
+        };
+        self.s2 = Some(Stage2 { from_core: request.step.is_none(), kind: request.kind, action });
+    }
+}

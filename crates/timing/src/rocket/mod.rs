@@ -1,0 +1,164 @@
+//! The Rocket core (rocket-chip 850e1d5d5, `LitexFullConfig`): five stages, in order, blocking caches, no L2.
+//!
+//! The rule is a cycle-by-cycle model of the control logic, and names the RTL's signals where it follows them. Like
+//! the hardware it fetches and decodes down the predicted path on its own. It needs a batch only at the memory stage,
+//! which no wrong-path instruction passes. Between batches it rests with the next instruction in that stage, so
+//! every earlier one has retired and the clock is exact.
+
+mod bus;
+mod data_cache;
+mod fetch;
+mod fetch_queue;
+mod latency;
+mod pipeline;
+mod predecode;
+mod predictor;
+mod run;
+mod store_buffer;
+mod tables;
+mod units;
+mod walker;
+
+#[cfg(test)]
+mod tests;
+
+use crate::memo::Memo;
+use crate::{Batch, Code, End, Geometry, Ledger, Outcomes};
+use pipeline::Pipeline;
+use run::Run;
+pub use tables::Events;
+use tables::{Arrays, Query, World};
+
+/// What can be varied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Parameters {
+    /// Cycles from a memory request to its first beat; at least 1.
+    pub memory_latency: u16,
+    /// The instruction cache.
+    pub icache: Geometry,
+    /// The data cache.
+    pub dcache: Geometry,
+    /// Base pages in the instruction TLB, as [`mmu::Tlb::new`] takes them.
+    pub itlb_entries: usize,
+    /// Entries of the branch target buffer, from 1 to 64.
+    pub btb_entries: usize,
+    /// Entries of the return address stack; at least 1.
+    pub ras_entries: usize,
+    /// Host memory for the memo, which starts afresh when it is full. With 0 the rule runs for every batch.
+    pub memo_bytes: usize,
+}
+
+impl Default for Parameters {
+    fn default() -> Self {
+        let cache = Geometry { sets: 64, ways: 4 };
+        Parameters {
+            memory_latency: 20,
+            icache: cache,
+            dcache: cache,
+            itlb_entries: 32,
+            btb_entries: 28,
+            ras_entries: 6,
+            memo_bytes: 128 << 20,
+        }
+    }
+}
+
+/// Lines of code that may be remembered when the memo is off or tiny.
+const MIN_LINE_BYTES: usize = 4 << 20;
+
+/// The timing of one Rocket core.
+pub struct Rocket {
+    memo: Memo<Pipeline, Query>,
+    arrays: Arrays,
+}
+
+impl Rocket {
+    /// A core that has just left its boot ROM for `entry`. Call [`Rocket::start`] before the first batch.
+    pub fn new(parameters: Parameters, entry: u64) -> Self {
+        Rocket { memo: Memo::new(Pipeline::new(entry)), arrays: Arrays::new(parameters, entry) }
+    }
+
+    /// Runs until the first instruction is about to execute.
+    pub fn start(&mut self, code: &dyn Code) {
+        self.advance_without_operations(End::Next, 0, code);
+    }
+
+    /// Goes on at `pc` in place of the next instruction, as an interrupt or a debugger does.
+    pub fn divert(&mut self, pc: u64, code: &dyn Code) {
+        self.advance_without_operations(End::Trap, pc, code);
+    }
+
+    fn advance_without_operations(&mut self, end: End, next_pc: u64, code: &dyn Code) {
+        let outcomes = &Outcomes::default();
+        self.advance(&Batch { serial: u32::MAX, bits: &[], retired: 0, end, next_pc, outcomes }, code);
+    }
+
+    /// Runs until the batch has retired and the instruction behind it is about to execute.
+    #[inline]
+    pub fn advance(&mut self, batch: &Batch, code: &dyn Code) {
+        let mut world = World { arrays: &mut self.arrays, batch, code, clock: self.memo.clock() };
+        if let Err(fork) = self.memo.replay(batch.key(), &mut world) {
+            self.record(fork, batch, code);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn record(&mut self, fork: (u32, u64), batch: &Batch, code: &dyn Code) {
+        let mut world = World { arrays: &mut self.arrays, batch, code, clock: self.memo.clock() };
+        self.memo.record(fork, &mut world, |pipeline, tape| pipeline.run(&mut Run::new(tape)));
+        let budget = self.arrays.parameters.memo_bytes;
+        if self.arrays.lines.bytes() > (budget / 4).max(MIN_LINE_BYTES) {
+            self.arrays.forget_lines();
+            self.forget();
+        } else if self.memo.bytes() > budget {
+            self.forget();
+        }
+    }
+
+    /// Empties the memo. This moves no count.
+    pub fn forget(&mut self) {
+        let mut pipeline = self.memo.state().clone();
+        pipeline.forget_line();
+        self.memo.forget(pipeline);
+    }
+
+    /// Lets time pass while the core sleeps.
+    pub fn idle(&mut self, cycles: u64) {
+        self.memo.idle(cycles);
+    }
+
+    /// Cycles so far. The next instruction retires in the next one, unless it is replayed.
+    #[inline]
+    pub fn clock(&self) -> u64 {
+        self.memo.clock()
+    }
+
+    /// The cycle in which the last batch's last operation retired.
+    pub fn last_retirement(&self) -> u64 {
+        self.memo.last_retirement()
+    }
+
+    /// No operation takes longer than this.
+    pub fn slowest_operation(&self) -> u64 {
+        // Its own miss, two walks, and fetches of two lines behind a wrong-path one; each with a write-back.
+        let miss = 2 * u64::from(self.arrays.parameters.memory_latency) + 40;
+        16 * miss + 200
+    }
+
+    /// Whether a store-conditional would find the reservation still held, if it were the next instruction.
+    pub fn holds_reservation(&self) -> bool {
+        self.memo.state().holds_reservation()
+    }
+
+    /// Every cycle so far, by cause and owner.
+    pub fn ledger(&self) -> Ledger {
+        self.memo.ledger()
+    }
+
+    /// Counts of misses.
+    pub fn events(&self) -> Events {
+        self.arrays.events
+    }
+}

@@ -1,0 +1,433 @@
+//! Decode, execute, memory and write-back (`RocketCore.scala`), and the cycle that ties the tile together.
+//!
+//! Only decode stalls. Trouble found later replays the instruction: it is fetched again.
+
+use super::bus::{Bus, Requests, Response};
+use super::data_cache::{self, DataCache};
+use super::fetch::{self, Fetch, Maintenance, Redirect, Resolution};
+use super::fetch_queue::{Decoding, Guess};
+use super::predecode;
+use super::predictor::Update;
+use super::run::Run;
+use super::tables::Query;
+use super::units::{Coprocessor, Fpu, LateResults, MulDiv};
+use super::walker::{Side, TlbState, Walker};
+use crate::ledger::Charge;
+use crate::{Cause, Class, End, Flags, MemoryOp, Owner, Resources, Shape, Transfer};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Instruction {
+    pc: u64,
+    bits: u32,
+    shape: Shape,
+    guess: Guess,
+    /// It bypasses from a load, and must replay if that went to a device (`ex_reg_load_use`).
+    load_use: Resources,
+}
+
+/// What the execute or memory stage holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Stage {
+    /// Nothing, and why. The cycle is charged when the bubble reaches write-back.
+    Bubble(Charge),
+    Valid(Instruction),
+    /// An instruction that write-back will fetch again.
+    Replay(Redirect),
+}
+
+impl Stage {
+    fn shape(&self) -> Option<&Shape> {
+        if let Stage::Valid(instruction) = self { Some(&instruction.shape) } else { None }
+    }
+
+    fn pc(&self) -> Option<u64> {
+        match self {
+            Stage::Bubble(_) => None,
+            Stage::Valid(Instruction { pc, .. }) | Stage::Replay(Redirect { pc, .. }) => Some(*pc),
+        }
+    }
+
+    fn guess(&mut self) -> Option<&mut Guess> {
+        if let Stage::Valid(instruction) = self { Some(&mut instruction.guess) } else { None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+struct WriteBack {
+    /// `wb_reg_valid`: the instruction, even if it is about to be refused.
+    shape: Option<Shape>,
+    retires: bool,
+    /// `take_pc_wb`.
+    redirect: Option<Redirect>,
+    maintenance: Option<Maintenance>,
+}
+
+/// What the memory stage does in one cycle.
+struct MemoryCycle {
+    /// What goes on to write-back.
+    next: Stage,
+    /// It traps there.
+    traps: bool,
+    /// `take_pc_mem`.
+    redirect: Option<Redirect>,
+    resolution: Option<Resolution>,
+}
+
+/// The whole state of the rule. Whatever cannot affect the future is kept at a default, so that states recur.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Pipeline {
+    fetch: Fetch,
+    execute: Stage,
+    memory: Stage,
+    write_back: WriteBack,
+    /// `id_reg_fence`: the next access waits for all earlier ones.
+    fence: bool,
+    /// Cycles of `id_reg_pause` left.
+    pause: u8,
+    mul_div: MulDiv,
+    fpu: Fpu,
+    coprocessor: Coprocessor,
+    late: LateResults,
+    dcache: DataCache,
+    walker: Walker,
+    bus: Bus,
+}
+
+/// The least distance from an instruction to a user of its result, as far as the stages' interlocks go.
+fn distance(shape: &Shape) -> u8 {
+    shape.latency.max(match shape.class {
+        _ if shape.writes.has_float() => 4,
+        Class::MulDiv(..) | Class::Coprocessor => 4,
+        // `ex_slow_bypass`
+        Class::Memory(MemoryOp::StoreConditional, _) | Class::Memory(_, 1 | 2) => 3,
+        Class::Csr | Class::FloatToInteger => 3,
+        Class::Memory(..) => 2,
+        _ if shape.transfer == Transfer::Indirect => 2,
+        _ => 1,
+    })
+}
+
+fn waiting_for(producer: &Shape) -> Charge {
+    let cause = match producer.class {
+        Class::MulDiv(..) => Cause::MulDiv,
+        Class::Coprocessor => Cause::Coprocessor,
+        Class::Memory(..) => Cause::Operand,
+        _ if producer.has(Flags::FLOAT) => Cause::Fpu,
+        _ => Cause::Operand,
+    };
+    cause.of(producer.owner)
+}
+
+impl Pipeline {
+    pub fn new(entry: u64) -> Self {
+        let empty = Stage::Bubble(Cause::Fetch.of(Owner::NONE));
+        Pipeline {
+            fetch: Fetch::new(entry),
+            execute: empty,
+            memory: empty,
+            write_back: WriteBack::default(),
+            fence: false,
+            pause: 0,
+            mul_div: MulDiv::default(),
+            fpu: Fpu::default(),
+            coprocessor: Coprocessor::default(),
+            late: LateResults::default(),
+            dcache: DataCache::default(),
+            walker: Walker::default(),
+            bus: Bus::default(),
+        }
+    }
+
+    pub fn forget_line(&mut self) {
+        self.fetch.forget_line();
+    }
+
+    pub fn holds_reservation(&self) -> bool {
+        self.dcache.holds_reservation()
+    }
+
+    /// Runs until an instruction beyond the batch is about to pass the memory stage.
+    pub fn run(&mut self, run: &mut Run) {
+        while !(run.is_exhausted() && self.memory.shape().is_some() && self.write_back.redirect.is_none()) {
+            self.cycle(run);
+        }
+    }
+
+    fn cycle(&mut self, run: &mut Run) {
+        let write_back = self.write_back;
+        self.follow_batch(run);
+        let offer = self.fetch.offer(run);
+        let decoding = self.fetch.decoding(&offer);
+
+        // A trap that is not the access's own, or a refusal by the FPU, kills the request in stage 1.
+        let alive = self.memory.shape().filter(|_| write_back.redirect.is_none() && run.trap() != Some(End::Trap));
+        let refusal = alive.filter(|shape| shape.has(Flags::FLOAT)).and_then(|shape| self.fpu.refuses(shape));
+        let mut dcache = self.dcache.begin(run, alive.filter(|_| refusal.is_none()), self.execute.shape(), &self.walker, &self.bus);
+        let memory = self.memory_stage(run, decoding.as_ref(), refusal, &mut dcache);
+        let redirect = write_back.redirect.or(memory.redirect);
+        let executed = self.execute_stage(&dcache);
+        let port_free = !write_back.shape.is_some_and(|shape| shape.has(Flags::WRITES_INTEGER));
+        let (decoded, taken) = self.decode_stage(run, decoding, &dcache, port_free);
+        let [executed, decoded] = [executed, decoded].map(|stage| redirect.map_or(stage, |redirect| Stage::Bubble(redirect.charge)));
+
+        self.advance_decode(run, decoded.shape(), redirect.is_some());
+        self.advance_units(run, memory.next.shape().filter(|_| !memory.traps), port_free);
+        (self.memory, self.execute) = (executed, decoded);
+        let inputs = fetch::Inputs {
+            redirect,
+            resolution: memory.resolution,
+            taken,
+            refill_sent: self.fetch.wants_bus() && !self.dcache.uses_bus(),
+            beat: if let Some(Response::Instructions(beat)) = self.bus.response { Some(beat) } else { None },
+            tlb_refill: self.walker.responding == Some(Side::Instruction),
+        };
+        self.advance_tile(run, offer, inputs, &dcache);
+        if let Some(maintenance) = write_back.maintenance {
+            self.fetch.maintain(run, maintenance);
+            if maintenance == Maintenance::Translations {
+                self.walker.fence();
+            }
+        }
+        if let Some(request) = dcache.s1 {
+            self.dcache.decide(run, request, memory.next.shape(), self.fetch.wants_bus());
+        }
+        self.enter_write_back(run, &memory);
+    }
+
+    /// If code was rewritten without `fence.i`, fetch has the old instruction and the batch the new. The batch wins.
+    fn follow_batch(&mut self, run: &Run) {
+        if let (Stage::Valid(instruction), None) = (&mut self.memory, self.write_back.redirect)
+            && let Some(bits) = run.bits().filter(|&bits| bits != instruction.bits)
+        {
+            (instruction.bits, instruction.shape) = (bits, run.shape_at(instruction.pc, bits));
+        }
+    }
+
+    fn memory_stage(&self, run: &mut Run, decoding: Option<&Decoding>, refusal: Option<Owner>, dcache: &mut data_cache::Cycle) -> MemoryCycle {
+        let mut cycle = MemoryCycle { next: self.memory, traps: false, redirect: None, resolution: None };
+        if let Some(redirect) = self.write_back.redirect {
+            return MemoryCycle { next: Stage::Bubble(redirect.charge), ..cycle };
+        }
+        let Stage::Valid(Instruction { pc, shape, guess, .. }) = self.memory else { return cycle };
+        if run.trap() == Some(End::Trap) {
+            return MemoryCycle { traps: true, ..cycle };
+        }
+        cycle.traps = run.trap().is_some();
+
+        let transfer = if shape.class == Class::Alu { shape.transfer } else { Transfer::None };
+        let taken = transfer != Transfer::None && (transfer != Transfer::Branch || run.taken());
+        let fences = shape.class == Class::FenceTranslations;
+        let next_pc = match transfer {
+            // The TLB is given the fence's address by sending fetch there.
+            _ if fences => run.ask(Query::FencedPage),
+            Transfer::Indirect => run.ask(Query::NextPc),
+            _ if taken => pc.wrapping_add_signed(shape.offset.into()),
+            _ => pc.wrapping_add(shape.size.into()),
+        };
+        // `mem_wrong_npc` also holds when fetch has delivered nothing to compare with.
+        let following = self.execute.pc().or(decoding.map(|decoding| decoding.pc));
+        let mispredicted = following != Some(next_pc);
+        let charge = match following {
+            _ if fences => Cause::Flush.of(shape.owner),
+            None if self.fetch.starved().cause != Cause::Fetch => self.fetch.starved(),
+            _ => Cause::Mispredict.of(shape.owner),
+        };
+        cycle.redirect = (mispredicted || fences).then_some(Redirect { pc: next_pc, charge });
+        let update = Update { kind: taken.then(|| predecode::kind(&shape)), slot: guess.slot };
+        cycle.resolution = Some(Resolution {
+            pc: pc.wrapping_add(shape.size.into()).wrapping_sub(2),
+            guess,
+            taken: (transfer == Transfer::Branch).then_some(taken),
+            mispredicted,
+            update: (mispredicted && (taken || transfer == Transfer::None)).then_some(update),
+        });
+
+        let replay = if dcache.replay_next && shape.has(Flags::WRITES_INTEGER) {
+            // `dcache_kill_mem`: a device's data has the write port.
+            dcache.s1 = None;
+            Some(Cause::Device.of(shape.owner))
+        } else if shape.class == Class::Lookaside && !run.missed && run.ask(Query::Outcome { op: run.op }) != 0 {
+            run.missed = true;
+            Some(Cause::Replay.of(shape.owner))
+        } else {
+            refusal.map(|owner| Cause::Fpu.of(owner))
+        };
+        if let Some(charge) = replay {
+            (cycle.next, cycle.traps) = (Stage::Replay(Redirect { pc, charge }), false);
+        }
+        cycle
+    }
+
+    /// `replay_ex`.
+    fn execute_stage(&self, dcache: &data_cache::Cycle) -> Stage {
+        let Stage::Valid(instruction @ Instruction { pc, shape, load_use, .. }) = self.execute else { return self.execute };
+        let cause = match shape.class {
+            _ if self.dcache.device_load_in_write_back().is_some_and(|writes| writes.overlaps(load_use)) => Some(Cause::Device),
+            _ if shape.uses_data_cache() => dcache.busy.or(self.walker.is_requesting().then_some(Cause::Itlb)),
+            Class::MulDiv(..) if !self.mul_div.is_ready() => Some(Cause::MulDiv),
+            _ => None,
+        };
+        match cause {
+            Some(cause) => Stage::Replay(Redirect { pc, charge: cause.of(shape.owner) }),
+            None => Stage::Valid(Instruction { load_use: Resources::NONE, ..instruction }),
+        }
+    }
+
+    /// What enters execute, and what leaves the fetch queue.
+    fn decode_stage(&self, run: &Run, decoding: Option<Decoding>, dcache: &data_cache::Cycle, port_free: bool) -> (Stage, Option<Decoding>) {
+        let starved = Stage::Bubble(self.fetch.starved());
+        let Some(Decoding { pc, bits, complete, replay, guess }) = decoding else { return (starved, None) };
+        let shape = run.shape_at(pc, bits);
+        let stall = self.stall(&shape, dcache, port_free);
+        let stage = match stall {
+            _ if !complete => starved,
+            _ if replay => Stage::Replay(Redirect { pc, charge: Cause::Mispredict.of(Owner::NONE) }),
+            Some(charge) => Stage::Bubble(charge),
+            None => {
+                let load = self.memory.shape().filter(|load| load.uses_data_cache() && load.writes.overlaps(shape.hazards()));
+                Stage::Valid(Instruction { pc, bits, shape, guess, load_use: load.map_or(Resources::NONE, |load| load.writes) })
+            }
+        };
+        (stage, decoding.filter(|_| stall.is_none()))
+    }
+
+    /// `ctrl_stalld`, and who pays for it.
+    fn stall(&self, shape: &Shape, dcache: &data_cache::Cycle, port_free: bool) -> Option<Charge> {
+        let hazards = shape.hazards();
+        let stages = [self.execute.shape(), self.memory.shape(), self.write_back.shape.as_ref()];
+        let ahead = || (1..).zip(stages).filter_map(|(apart, stage)| Some((apart, stage?)));
+        let long_port_free = port_free && !self.dcache.uses_write_port();
+        let interlock = ahead().find(|&(apart, producer)| producer.writes.overlaps(hazards) && distance(producer) > apart);
+        let data_hazard = interlock
+            .map(|(_, producer)| waiting_for(producer))
+            .or_else(|| self.mul_div.hazard(hazards, long_port_free && !self.coprocessor.has_response()))
+            .or_else(|| self.fpu.hazard(hazards))
+            .or_else(|| self.coprocessor.hazard(hazards, long_port_free))
+            .or_else(|| self.late.hazard(hazards))
+            .or_else(|| self.dcache.device_hazard(hazards).map(|owner| Cause::Device.of(owner)));
+        if data_hazard.is_some() {
+            return data_hazard;
+        }
+
+        let flags_in_flight = |(apart, ahead): (u8, &Shape)| match apart {
+            3 => ahead.has(Flags::FLOAT) && !ahead.writes.has_float(),
+            _ => ahead.has(Flags::SETS_FLOAT_FLAGS),
+        };
+        let fenced = self.fence && (shape.uses_data_cache() || shape.class == Class::Coprocessor);
+        let cause = match shape.class {
+            Class::MulDiv(..) => {
+                let requesting = stages[0].filter(|ahead| matches!(ahead.class, Class::MulDiv(..)));
+                let occupant = requesting.map(|ahead| ahead.owner).or(self.mul_div.occupant(port_free));
+                if let Some(owner) = occupant {
+                    return Some(Cause::MulDiv.of(owner));
+                }
+                None
+            }
+            _ if shape.has(Flags::NEEDS_FLOAT_FLAGS) && (self.fpu.is_busy() || ahead().any(flags_in_flight)) => Some(Cause::Fpu),
+            _ if shape.uses_data_cache() && dcache.blocked.is_some() => dcache.blocked,
+            Class::Coprocessor if self.coprocessor.is_blocked() => Some(Cause::Coprocessor),
+            _ if (fenced || shape.has(Flags::RELEASE)) && self.memory_is_busy() => Some(Cause::Fence),
+            Class::Fence | Class::FenceInstructions
+                if self.coprocessor.is_busy() || ahead().any(|(_, ahead)| ahead.class == Class::Coprocessor) =>
+            {
+                Some(Cause::Fence)
+            }
+            _ => None,
+        };
+        cause.or((self.pause > 0).then_some(Cause::Fence)).map(|cause| cause.of(shape.owner))
+    }
+
+    /// `id_mem_busy`.
+    fn memory_is_busy(&self) -> bool {
+        !self.dcache.is_ordered() || self.execute.shape().is_some_and(Shape::uses_data_cache)
+    }
+
+    fn advance_decode(&mut self, run: &mut Run, issued: Option<&Shape>, redirected: bool) {
+        self.fence = self.fence && self.memory_is_busy() || issued.is_some_and(|shape| shape.has(Flags::ACQUIRE));
+        self.pause = if redirected { 0 } else { self.pause.saturating_sub(1) };
+        if issued.is_some_and(|shape| shape.has(Flags::PAUSE)) {
+            // It lasts until the low five bits of the clock are zero.
+            self.pause = (32 - run.ask(Query::ClockPhase { elapsed: run.cycles() }) as u8) % 32;
+        }
+    }
+
+    fn advance_units(&mut self, run: &mut Run, surviving: Option<&Shape>, port_free: bool) {
+        let port_free = port_free && !self.dcache.uses_write_port();
+        let requested = self.execute.shape().is_some_and(|shape| matches!(shape.class, Class::MulDiv(..)));
+        self.mul_div.advance(run, requested, surviving, port_free && !self.coprocessor.has_response());
+        self.fpu.advance(run, self.execute.shape(), self.memory.shape(), surviving);
+        self.coprocessor.advance(port_free);
+        self.late.advance(self.write_back.shape.as_ref().filter(|_| self.write_back.retires));
+    }
+
+    /// Ends the cycle of fetch, the data cache, the walker and the bus.
+    fn advance_tile(&mut self, run: &mut Run, offer: fetch::Offer, inputs: fetch::Inputs, dcache: &data_cache::Cycle) {
+        let request = match self.dcache.tlb {
+            TlbState::Requesting => Some(Side::Data),
+            _ => self.fetch.wants_walk().then_some(Side::Instruction),
+        };
+        let (refill_sent, acquired, nacked) = (inputs.refill_sent, self.dcache.acquires(), self.dcache.nack().is_some());
+        let in_flight = self.execute.guess().into_iter().chain(self.memory.guess());
+        let fetch_gives_up = self.fetch.tlb == TlbState::Requesting && !self.fetch.wants_walk();
+        self.fetch.advance(run, offer, inputs, in_flight);
+        let release = self.dcache.advance(run, dcache, &self.walker, &self.bus, self.execute.shape());
+        self.bus.advance(run, Requests { instructions: refill_sent, data: acquired, probe_taken: dcache.takes_probe, release });
+
+        match self.walker.responding {
+            Some(Side::Instruction) => self.fetch.refill_tlb(run),
+            Some(Side::Data) => self.dcache.tlb = TlbState::Ready,
+            None => {}
+        }
+        let accepted = self.walker.advance(run, request, dcache.busy.is_none(), nacked);
+        for (side, tlb) in [(Side::Instruction, &mut self.fetch.tlb), (Side::Data, &mut self.dcache.tlb)] {
+            *tlb = match *tlb {
+                TlbState::Missed => TlbState::Requesting,
+                TlbState::Requesting if accepted == Some(side) => TlbState::Waiting,
+                TlbState::Requesting if side == Side::Instruction && fetch_gives_up => TlbState::Ready,
+                other => other,
+            };
+        }
+    }
+
+    /// Settles what write-back does in the next cycle, and charges that cycle.
+    fn enter_write_back(&mut self, run: &mut Run, memory: &MemoryCycle) {
+        self.write_back = WriteBack::default();
+        let Instruction { pc, shape, .. } = match memory.next {
+            Stage::Bubble(charge) => return run.spend(charge),
+            Stage::Replay(redirect) => {
+                self.write_back.redirect = Some(redirect);
+                return run.spend(redirect.charge);
+            }
+            Stage::Valid(instruction) => instruction,
+        };
+        let mut redirect = |pc, cause: Cause, maintenance| {
+            self.write_back.redirect = Some(Redirect { pc, charge: cause.of(shape.owner) });
+            self.write_back.maintenance = maintenance;
+            cause
+        };
+        let cause = if let Some(cause) = self.dcache.core_nack() {
+            redirect(pc, cause, None)
+        } else if memory.traps {
+            run.take_trap();
+            redirect(run.ask(Query::NextPc), Cause::Trap, Some(Maintenance::Context))
+        } else if shape.class == Class::Coprocessor && !self.coprocessor.accept(run, &shape) {
+            redirect(pc, Cause::Coprocessor, None)
+        } else {
+            let next = pc.wrapping_add(shape.size.into());
+            match shape.class {
+                Class::System => redirect(run.ask(Query::NextPc), Cause::Trap, Some(Maintenance::Context)),
+                Class::FenceInstructions => redirect(next, Cause::Flush, Some(Maintenance::Instructions)),
+                Class::FenceTranslations => redirect(next, Cause::Flush, Some(Maintenance::Translations)),
+                _ if shape.has(Flags::FLUSH) => redirect(next, Cause::Flush, Some(Maintenance::Context)),
+                _ => Cause::Issue,
+            };
+            run.retire();
+            Cause::Issue
+        };
+        self.write_back.retires = cause == Cause::Issue;
+        if run.trap() != Some(End::Trap) || !memory.traps {
+            self.write_back.shape = Some(Shape { reads: Resources::NONE, offset: 0, size: 0, transfer: Transfer::None, ..shape });
+        }
+        run.spend(cause.of(shape.owner));
+    }
+}

@@ -1,0 +1,111 @@
+//! The page-table walker (`PTW.scala`), which both TLBs share. It loads entries through the data cache.
+
+use super::run::Run;
+use super::tables::Query;
+
+/// Where a TLB is in handling a miss.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) enum TlbState {
+    #[default]
+    Ready,
+    /// It missed in this cycle.
+    Missed,
+    Requesting,
+    Waiting,
+    /// A fence has overtaken the walk (`s_wait_invalidate`).
+    WaitingInVain,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Side {
+    Instruction,
+    Data,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Phase {
+    /// `s_req`. True once the PTE cache has missed.
+    Request(bool),
+    /// The load is in the data cache's stage 1, then its stage 2, then the walker's own register.
+    Wait1,
+    Wait2,
+    Wait3,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Walk {
+    side: Side,
+    phase: Phase,
+    step: u8,
+    last_step: u8,
+    /// The last load faults.
+    unreadable: bool,
+    /// A fence has passed, so nothing may enter the PTE cache.
+    fenced: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Walker {
+    walk: Option<Walk>,
+    /// The TLB that gets its answer in this cycle.
+    pub responding: Option<Side>,
+}
+
+impl Walker {
+    /// Whether it has the data cache's port, which it takes even when the PTE cache hits.
+    pub fn is_requesting(&self) -> bool {
+        self.walk.is_some_and(|walk| matches!(walk.phase, Phase::Request(_)))
+    }
+
+    /// The step whose load is in the data cache's stage 1, and whether it faults.
+    pub fn loading(&self) -> Option<(u8, bool)> {
+        let walk = self.walk.filter(|walk| walk.phase == Phase::Wait1)?;
+        Some((walk.step, walk.unreadable && walk.step == walk.last_step))
+    }
+
+    pub fn side(&self) -> Option<Side> {
+        self.walk.map(|walk| walk.side)
+    }
+
+    pub fn fence(&mut self) {
+        if let Some(walk) = &mut self.walk {
+            walk.fenced = true;
+        }
+    }
+
+    /// Ends the cycle, and says whose request it accepted. The data TLB goes first.
+    pub fn advance(&mut self, run: &mut Run, request: Option<Side>, cache_ready: bool, nacked: bool) -> Option<Side> {
+        self.responding = None;
+        let Some(walk) = &mut self.walk else {
+            let side = request?;
+            let answer = run.ask(Query::StartWalk { op: (side == Side::Data).then_some(run.op) }) as u8;
+            let (last_step, unreadable) = (answer % 4 - 1, answer >= 4);
+            self.walk = Some(Walk { side, phase: Phase::Request(false), step: 0, last_step, unreadable, fenced: false });
+            return request;
+        };
+        let (step, last) = (walk.step, walk.step == walk.last_step);
+        walk.phase = match walk.phase {
+            Phase::Request(false) if !last && run.ask(Query::CachedPte { step }) != 0 => {
+                walk.step += 1;
+                Phase::Request(false)
+            }
+            Phase::Request(_) if cache_ready => Phase::Wait1,
+            Phase::Request(_) => Phase::Request(true),
+            Phase::Wait1 => Phase::Wait2,
+            Phase::Wait2 if nacked => Phase::Request(true),
+            Phase::Wait2 if !(last && walk.unreadable) => Phase::Wait3,
+            Phase::Wait3 if !last => {
+                if !walk.fenced {
+                    run.ask(Query::CachePte { step });
+                }
+                walk.step += 1;
+                Phase::Request(false)
+            }
+            Phase::Wait2 | Phase::Wait3 => {
+                *self = Walker { responding: Some(walk.side), walk: None };
+                return None;
+            }
+        };
+        None
+    }
+}
