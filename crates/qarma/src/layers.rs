@@ -58,10 +58,10 @@ impl Permutation {
     }
 }
 
-/// τ.
-#[inline]
-pub(crate) const fn shuffle(x: u64) -> u64 {
-    const { Permutation::new(TAU) }.apply(x)
+/// τ, then M: the linear part of a forward round.
+#[inline(always)]
+pub(crate) const fn diffuse(x: u64) -> u64 {
+    mix_columns(const { Permutation::new(TAU) }.apply(x))
 }
 
 /// The inverse of τ.

@@ -22,13 +22,13 @@
 mod layers;
 mod tables;
 
-use layers::{mix_columns, next_tweak, shuffle, unshuffle};
+use layers::{diffuse, mix_columns, next_tweak, unshuffle};
 use tables::Tables;
 
 const MAX_ROUNDS: usize = 7;
 const ALPHA: u64 = 0xc0ac_29b7_c97c_50dd;
-const ROUND_CONSTANTS: [u64; MAX_ROUNDS] = [
-    0,
+/// c1 to c6. c0 is zero.
+const ROUND_CONSTANTS: [u64; MAX_ROUNDS - 1] = [
     0x1319_8a2e_0370_7344,
     0xa409_3822_299f_31d0,
     0x082e_fa98_ec4e_6c89,
@@ -123,44 +123,48 @@ impl Qarma64 {
     /// the way in `x` is the state just before each S-box, and the tweakey goes through τ and M by itself.
     fn transform(&self, keys: &Schedule, block: u64, tweak: u64) -> u64 {
         let tables = Tables::of(self.sbox);
-        let r = usize::from(self.rounds.0).min(MAX_ROUNDS);
-        let mut tweaks = [tweak; MAX_ROUNDS + 1];
+        let mut tweaks = [0; MAX_ROUNDS];
+        let tweaks = &mut tweaks[..usize::from(self.rounds.0)];
 
-        let mut x = block ^ keys.forward[0] ^ tweak;
-        for i in 1..=r {
-            tweaks[i] = next_tweak(tweaks[i - 1]);
-            x = tables.forward(x, keys.forward[i] ^ tables::diffuse(tweaks[i]));
+        let mut x = block ^ keys.first ^ tweak;
+        let mut round_tweak = tweak;
+        for (key, saved) in keys.forward.iter().zip(tweaks.iter_mut()) {
+            round_tweak = next_tweak(round_tweak);
+            *saved = round_tweak;
+            x = tables.forward(x, key ^ diffuse(round_tweak));
         }
         x = unshuffle(tables.forward(x, keys.reflector));
-        for i in (1..=r).rev() {
-            x = tables.backward(x, keys.backward[i] ^ tweaks[i]);
+        for (key, round_tweak) in keys.backward.iter().zip(tweaks.iter()).rev() {
+            x = tables.backward(x, key ^ round_tweak);
         }
-        tables.unsubstitute(x) ^ keys.backward[0] ^ tweak
+        tables.unsubstitute(x) ^ keys.last ^ tweak
     }
 }
 
-/// The round keys of one direction. Index 0 is the short outer round, and index r the round next to the reflector.
+/// The round keys of one direction. Index i of an array is for round i + 1, as round 0 is short and stands apart.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Schedule {
-    /// All but the first have been through τ and M.
-    forward: [u64; MAX_ROUNDS + 1],
+    first: u64,
+    /// These have been through τ and M.
+    forward: [u64; MAX_ROUNDS],
     reflector: u64,
-    backward: [u64; MAX_ROUNDS + 1],
+    backward: [u64; MAX_ROUNDS],
+    last: u64,
 }
 
 impl Schedule {
+    #[inline]
     fn new(whiten_in: u64, whiten_out: u64, core: u64, reflector: u64, rounds: Rounds) -> Self {
-        let r = usize::from(rounds.0);
-        let mut forward = [0; MAX_ROUNDS + 1];
-        let mut backward = [0; MAX_ROUNDS + 1];
-        forward[0] = core ^ whiten_in;
-        backward[0] = core ^ ALPHA ^ whiten_out;
-        for i in 1..r {
-            forward[i] = mix_columns(shuffle(core ^ ROUND_CONSTANTS[i]));
-            backward[i] = core ^ ROUND_CONSTANTS[i] ^ ALPHA;
+        let mut forward = [diffuse(core); MAX_ROUNDS];
+        let mut backward = [core ^ ALPHA; MAX_ROUNDS];
+        for (i, constant) in ROUND_CONSTANTS.into_iter().enumerate() {
+            forward[i] ^= diffuse(constant);
+            backward[i] ^= constant;
         }
-        forward[r] = mix_columns(shuffle(whiten_out));
-        backward[r] = whiten_in;
-        Self { forward, reflector, backward }
+        // The round on each side of the reflector takes a whitening key instead.
+        let innermost = usize::from(rounds.0) - 1;
+        forward[innermost] = diffuse(whiten_out);
+        backward[innermost] = whiten_in;
+        Self { first: core ^ whiten_in, forward, reflector, backward, last: core ^ ALPHA ^ whiten_out }
     }
 }

@@ -3,7 +3,7 @@
 //! The S-box works cell by cell and τ and M are linear, so a round is the XOR of what it does to each byte of the state.
 
 use crate::Sbox;
-use crate::layers::{cells, invert, mix_columns, shuffle, unshuffle};
+use crate::layers::{cells, diffuse, invert, mix_columns, unshuffle};
 
 /// For each byte of a word, least significant first, what each of its values adds to the result.
 type ByteTable = [[u64; 256]; 8];
@@ -18,8 +18,6 @@ pub(crate) struct Tables {
 static SIGMA0: Tables = Tables::new(cells(0x0e2a_9f8b_6437_dc15));
 static SIGMA1: Tables = Tables::new(cells(0xade6_f735_980c_b124));
 static SIGMA2: Tables = Tables::new(cells(0xb68f_c09e_3745_d21a));
-/// With the identity for an S-box, a forward round is just τ and M.
-static DIFFUSION: ByteTable = Tables::new(cells(0x0123_4567_89ab_cdef)).forward;
 
 impl Tables {
     pub(crate) fn of(sbox: Sbox) -> &'static Self {
@@ -36,7 +34,7 @@ impl Tables {
         let mut i = 0;
         while i < 8 * 256 {
             let (byte, value) = (i / 256, i % 256);
-            tables.forward[byte][value] = mix_columns(shuffle((sbox[value] as u64) << (8 * byte)));
+            tables.forward[byte][value] = diffuse((sbox[value] as u64) << (8 * byte));
             tables.backward[byte][value] = unshuffle(mix_columns((inverse_sbox[value] as u64) << (8 * byte)));
             i += 1;
         }
@@ -60,12 +58,6 @@ impl Tables {
     pub(crate) fn unsubstitute(&self, x: u64) -> u64 {
         u64::from_le_bytes(x.to_le_bytes().map(|byte| self.inverse_sbox[usize::from(byte)]))
     }
-}
-
-/// M(τ(x)).
-#[inline]
-pub(crate) fn diffuse(x: u64) -> u64 {
-    look_up(&DIFFUSION, x)
 }
 
 #[inline]
