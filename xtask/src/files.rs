@@ -79,7 +79,7 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// The SHA-256 of a file, in hexadecimal.
-pub fn hash(path: &Path) -> Result<String> {
-    Ok(format!("{:x}", Sha256::digest(read(path)?)))
+/// The SHA-256, in hexadecimal.
+pub fn hash(bytes: impl AsRef<[u8]>) -> String {
+    format!("{:x}", Sha256::digest(bytes))
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::files;
 use crate::tools::{self, GCC, OBJCOPY};
@@ -34,4 +34,15 @@ pub fn link(inputs: &[PathBuf], flags: &[String], elf: &Path) -> Result<()> {
     // The names of temporary objects would make every build differ.
     tools::output(OBJCOPY.command()?.args(["--wildcard", "--strip-symbol=*.o"]).arg(&linked))?;
     files::write(elf, files::read(&linked)?)
+}
+
+/// The flag that gives the compiler a C library.
+pub fn picolibc() -> Result<String> {
+    let found = tools::output(GCC.command()?.arg("-print-file-name=picolibc.specs"))?;
+    // GCC echoes the bare name of a file that it cannot find.
+    ensure!(
+        Path::new(found.trim()).is_absolute(),
+        "picolibc is missing: install Debian's picolibc-riscv64-unknown-elf"
+    );
+    Ok("--specs=picolibc.specs".into())
 }

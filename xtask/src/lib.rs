@@ -1,10 +1,17 @@
 //! The developer commands behind `cargo xtask`. They drive the `simulate` binary and know nothing of its crates.
 
+mod check;
 mod files;
 mod guest;
+mod programs;
+mod protect;
 mod random;
 mod rng;
+mod runner;
+mod speed;
+mod third_party;
 mod tools;
+mod validate;
 
 use clap::Parser;
 
@@ -12,6 +19,12 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Compare the model's cycles with the RTL's (needs Verilator and a cross compiler)
+    Validate(validate::Options),
+    /// Run riscv-tests and other programs built from source (needs a cross compiler and QEMU)
+    Check(check::Options),
+    /// Time the simulator beside QEMU (needs a cross compiler and QEMU)
+    Speed(speed::Options),
     /// Write one random program
     Random(random::Options),
 }
@@ -19,6 +32,9 @@ enum Task {
 /// Runs the command named on the command line.
 pub fn run() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Validate(options) => validate::run(&options),
+        Task::Check(options) => check::run(&options),
+        Task::Speed(options) => speed::run(&options),
         Task::Random(options) => random::run(&options),
     }
 }

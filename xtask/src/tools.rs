@@ -1,6 +1,7 @@
 //! The outside programs that the commands need, and how to run them.
 
 use std::env;
+use std::num::NonZeroUsize;
 use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -53,6 +54,20 @@ pub fn output(command: &mut Command) -> Result<String> {
 fn last_lines(text: &str) -> String {
     let lines: Vec<_> = text.lines().collect();
     lines[lines.len().saturating_sub(30)..].join("\n")
+}
+
+/// The option that says how much to run at once.
+#[derive(clap::Args)]
+pub struct JobsOption {
+    /// How many programs to build or run at once [default: the number of processors]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl JobsOption {
+    pub fn count(&self) -> usize {
+        self.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get)
+    }
 }
 
 /// Maps `items` on `jobs` threads, keeping their order. The first error stops the work.
