@@ -1,1 +1,30 @@
-//! tollgate
+//! What a hardware security mechanism costs, in cycles, on your own program.
+//!
+//! A [`Machine`] runs a bare-metal RV64 ELF file on a cycle-accurate model of the Rocket core, with RegVault II and
+//! SealPK. Its [`Report`] gives every cycle a cause and an owner.
+//!
+//! ```
+//! use tollgate::{Config, Limits, Machine, Reason};
+//!
+//! let mut config = Config::default();
+//! config.set("regvault.clb.entries", "16")?;
+//! let mut machine = Machine::new(&std::fs::read("examples/kernel.elf")?, &config)?;
+//!
+//! let paused = machine.run_until(&Limits::default().instructions(1_000));
+//! assert_eq!(paused.reason, Reason::InstructionLimit);
+//! println!("sp is {:#x} after {} cycles", machine.register("sp")?, machine.cycles());
+//!
+//! assert_eq!(machine.run().code, 0);
+//! println!("{}", String::from_utf8_lossy(&machine.take_output()));
+//! let regvault = &machine.report().mechanisms["regvault"];
+//! println!("{} cycles, {:?} CLB misses", regvault.cycles, regvault.counter("clb.misses"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub use machine::{Config, Error, Limits, Machine, Retired};
+pub use report::{Counters, Error as JsonError, Exit, Host, Mechanism, Part, Reason, Report};
+
+/// Reads a count as people write it: `10M`, `1e9`, `1_000`.
+pub fn parse_count(text: &str) -> Result<u64, Error> {
+    Ok(config::parse_count(text)?)
+}

@@ -64,7 +64,8 @@ fn descend(mut ways: usize, first: u32, mut upper: impl FnMut(u64, usize) -> boo
         let lower = 1 << (ways - 1).ilog2();
         let split = base + lower;
         // Each boundary between two ways belongs to exactly one node.
-        (base, ways) = if upper(1 << (first as usize + split - 1), split) { (split, ways - lower) } else { (base, lower) };
+        (base, ways) =
+            if upper(1 << (first as usize + split - 1), split) { (split, ways - lower) } else { (base, lower) };
     }
     base
 }

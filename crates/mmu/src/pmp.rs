@@ -56,7 +56,8 @@ impl Pmp {
     /// Writes `pmpaddr<index>`, unless a lock forbids it.
     pub fn set_address(&mut self, index: usize, value: u64) {
         let Some(config) = self.config.get(index) else { return };
-        let bounds_a_locked_range = self.config.get(index + 1).is_some_and(|&next| next & LOCKED != 0 && mode(next) == TOR);
+        let bounds_a_locked_range =
+            self.config.get(index + 1).is_some_and(|&next| next & LOCKED != 0 && mode(next) == TOR);
         if config & LOCKED == 0 && !bounds_a_locked_range {
             self.address[index] = value & self.address_mask;
             self.decode();
@@ -72,7 +73,8 @@ impl Pmp {
     pub fn allows(&self, address: u64, size: u64, access: Access, privilege: Privilege) -> bool {
         let end = address.saturating_add(size);
         let machine = privilege == Privilege::Machine;
-        let Some((range, config)) = self.active.iter().find(|(range, _)| address < range.end && range.start < end) else {
+        let Some((range, config)) = self.active.iter().find(|(range, _)| address < range.end && range.start < end)
+        else {
             return machine;
         };
         let needed = match access {

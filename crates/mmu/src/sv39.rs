@@ -110,7 +110,11 @@ impl Page {
             Access::Load => pte.has(Pte::R) || permit.mxr && pte.has(Pte::X),
             Access::Store | Access::Modify => pte.has(Pte::W | Pte::D),
         };
-        if pte.is_leaf() && reachable && allowed { Ok(pte.address() | address & (self.size() - 1)) } else { Err(Fault::Page) }
+        if pte.is_leaf() && reachable && allowed {
+            Ok(pte.address() | address & (self.size() - 1))
+        } else {
+            Err(Fault::Page)
+        }
     }
 }
 

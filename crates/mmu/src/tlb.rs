@@ -141,7 +141,8 @@ impl Tlb {
         }
         if page.mixed || page.level > 0 {
             let mask = !(page.size() - 1);
-            self.large[if page.mixed { SUPERPAGES } else { victims.superpage }] = Large { base: address & mask, mask, page };
+            self.large[if page.mixed { SUPERPAGES } else { victims.superpage }] =
+                Large { base: address & mask, mask, page };
             return Displaced::Anything;
         }
         let (sector, tag) = (self.sector(address).unwrap_or(victims.sector), address & !(SECTOR_SIZE - 1));

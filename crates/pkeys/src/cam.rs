@@ -19,6 +19,23 @@ impl PkCam {
         self.entries.iter().flatten().find(|(held, _)| *held == key).map(|(_, range)| range)
     }
 
+    /// The next victim, then three words for each entry: one more than its key or else 0, and its range.
+    pub(crate) fn to_words(&self) -> impl Iterator<Item = u64> {
+        let words = |entry: &Option<(Pkey, RangeInclusive<u64>)>| {
+            entry.as_ref().map_or([0; 3], |(key, range)| [u64::from(key.get()) + 1, *range.start(), *range.end()])
+        };
+        [self.victim as u64].into_iter().chain(self.entries.iter().flat_map(words))
+    }
+
+    pub(crate) fn from_words(words: &[u64]) -> Option<Self> {
+        let (&victim, entries) = words.split_first().filter(|(_, entries)| entries.len() == 3 * CAM_ENTRIES)?;
+        let mut cam = PkCam { victim: victim as usize % CAM_ENTRIES, ..PkCam::default() };
+        for (entry, &[key, start, end]) in cam.entries.iter_mut().zip(entries.as_chunks().0) {
+            *entry = key.checked_sub(1).map(|key| (Pkey::from_bits(key), start..=end));
+        }
+        Some(cam)
+    }
+
     /// A key that is present keeps its entry, so no key ever has two ranges.
     pub(crate) fn insert(&mut self, key: Pkey, range: RangeInclusive<u64>) {
         if let Some((_, old)) = self.entries.iter_mut().flatten().find(|(held, _)| *held == key) {

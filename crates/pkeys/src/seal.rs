@@ -139,6 +139,26 @@ impl SealPk {
         (self.sealed[key.row()] >> key.column()) & 1 != 0
     }
 
+    /// The whole state: the PKR, SealReg, the two latches, the last key checked, and the PK-CAM.
+    pub fn to_words(&self) -> Vec<u64> {
+        let rows = (0..Pkr::ROWS).map(|row| self.pkr.row(Pkey::from_bits(32 * row as u64)));
+        let seals = (0..SEAL_WORDS).map(|index| self.seal_word(index));
+        let latches = [self.seal_start, self.seal_end, self.last_checked.get().into()];
+        rows.chain(seals).chain(latches).chain(self.cam.to_words()).collect()
+    }
+
+    /// The state that [`to_words`](Self::to_words) gave; `None` if the length is wrong.
+    pub fn from_words(words: &[u64]) -> Option<Self> {
+        let (rows, words) = words.split_first_chunk::<{ Pkr::ROWS }>()?;
+        let (seals, words) = words.split_first_chunk::<SEAL_WORDS>()?;
+        let (&[seal_start, seal_end, last], cam) = words.split_first_chunk()?;
+        let (cam, last_checked) = (PkCam::from_words(cam)?, Pkey::from_bits(last));
+        let mut unit = SealPk { seal_start, seal_end, cam, last_checked, ..SealPk::default() };
+        (0..).zip(rows).for_each(|(row, &value)| unit.write_row(Pkey::from_bits(32 * row), value));
+        (0..).zip(seals).for_each(|(index, &word)| unit.set_seal_word(index, word));
+        Some(unit)
+    }
+
     /// Reads a word of SealReg. Key k is bit `k % 64` of word `k / 64`; `index` is taken modulo [`SEAL_WORDS`].
     pub fn seal_word(&self, index: usize) -> u64 {
         let row = 2 * (index % SEAL_WORDS);

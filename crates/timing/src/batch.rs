@@ -76,7 +76,12 @@ const WALKED: u64 = 1 << 63;
 
 impl Default for Outcomes {
     fn default() -> Self {
-        Outcomes { first: [0; MAX_BATCH], second: [0; MAX_BATCH], walks: [Walk::default(); MAX_BATCH], fence: Fence::All }
+        Outcomes {
+            first: [0; MAX_BATCH],
+            second: [0; MAX_BATCH],
+            walks: [Walk::default(); MAX_BATCH],
+            fence: Fence::All,
+        }
     }
 }
 

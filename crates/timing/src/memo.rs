@@ -33,11 +33,19 @@ const CHAINED_FORKS: usize = 3;
 enum Step<Q> {
     Ask(Q),
     /// The beginning of a state's record. Its answer is a batch's key.
-    Start { state: u32 },
+    Start {
+        state: u32,
+    },
     /// The beginning of what follows another answer to the node `parent`.
-    Fork { parent: u32 },
+    Fork {
+        parent: u32,
+    },
     /// The end of a batch. Its answer counts how often it was reached.
-    End { next: u32, cycles: u32, bill: u32 },
+    End {
+        next: u32,
+        cycles: u32,
+        bill: u32,
+    },
 }
 
 /// A node is followed by the next in the vector if the answer is the expected one.

@@ -78,7 +78,8 @@ impl Bus {
 
     pub fn advance(&mut self, run: &Run, requests: Requests) {
         let latency = run.memory_latency();
-        let (probing, ready) = (self.instructions == Read::Probing, [self.instructions, self.data].map(|read| read == Read::Ready));
+        let (probing, ready) =
+            (self.instructions == Read::Probing, [self.instructions, self.data].map(|read| read == Read::Ready));
         let release = std::mem::replace(&mut self.release, requests.release);
 
         self.response = self.next_beat();

@@ -44,7 +44,10 @@ enum Action {
     Fault,
     Device(DeviceAccess),
     Nack(Cause),
-    Miss { dirty_victim: bool, acquire: bool },
+    Miss {
+        dirty_victim: bool,
+        acquire: bool,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,8 +69,14 @@ struct Stage2 {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Releasing {
     /// Sending a dirty line. Reading the array fills a two-stage pipe; `primed` is how far that has got.
-    Line { probed: bool, primed: u8, sent: u8 },
-    Tags { probed: bool },
+    Line {
+        probed: bool,
+        primed: u8,
+        sent: u8,
+    },
+    Tags {
+        probed: bool,
+    },
 }
 
 /// What the cache tells the rest of the tile in one cycle.
@@ -174,7 +183,14 @@ impl DataCache {
     }
 
     /// Begins the cycle. `s1` is the core's instruction in the memory stage unless it is killed, `s0` the one in execute.
-    pub fn begin(&mut self, run: &mut Run, s1: Option<&Shape>, s0: Option<&Shape>, walker: &Walker, bus: &Bus) -> Cycle {
+    pub fn begin(
+        &mut self,
+        run: &mut Run,
+        s1: Option<&Shape>,
+        s0: Option<&Shape>,
+        walker: &Walker,
+        bus: &Bus,
+    ) -> Cycle {
         let action = self.s2.map(|s2| s2.action);
         let s2_writes = self.s2.is_some_and(|s2| s2.kind.writes());
         let walk_cause = if walker.side() == Some(Side::Instruction) { Cause::Itlb } else { Cause::Dtlb };
@@ -188,10 +204,15 @@ impl DataCache {
             Request { refused: s1_nack, ..request }
         });
 
-        let s0 = if walker.is_requesting() { Some(Class::Memory(MemoryOp::Load, 8)) } else { s0.filter(|shape| shape.uses_data_cache()).map(|shape| shape.class) };
+        let s0 = if walker.is_requesting() {
+            Some(Class::Memory(MemoryOp::Load, 8))
+        } else {
+            s0.filter(|shape| shape.uses_data_cache()).map(|shape| shape.class)
+        };
         let s0_reads = s0.map(|class| matches!(class, Class::Memory(kind, _) if kind.reads()));
         let s2_hits = s2_writes && matches!(action, Some(Action::Hit | Action::HitAndMarkDirty));
-        let fails = self.s2.is_some_and(|s2| s2.kind == MemoryOp::StoreConditional) && self.reservation <= RESERVATION_BACKOFF;
+        let fails =
+            self.s2.is_some_and(|s2| s2.kind == MemoryOp::StoreConditional) && self.reservation <= RESERVATION_BACKOFF;
         let release_in_flight = self.s1_probe || self.s2_probe.is_some() || self.releasing.is_some();
         let traffic = Traffic {
             s0_reads: s0.is_some_and(|class| !matches!(class, Class::Memory(MemoryOp::Store, _))),
@@ -203,12 +224,15 @@ impl DataCache {
         };
 
         let holds_off_probe = self.probe_truce > 0 || self.reservation > RESERVATION_BACKOFF;
-        let probe_has_tags = bus.offers_probe() && (!holds_off_probe || (1..=RESERVATION_BACKOFF).contains(&self.reservation));
+        let probe_has_tags =
+            bus.offers_probe() && (!holds_off_probe || (1..=RESERVATION_BACKOFF).contains(&self.reservation));
         let in_grant = matches!(bus.response, Some(Response::Data(_)));
-        let takes_probe = bus.offers_probe() && !(holds_off_probe || release_in_flight || in_grant || self.s1_valid || self.s2.is_some());
+        let takes_probe = bus.offers_probe()
+            && !(holds_off_probe || release_in_flight || in_grant || self.s1_valid || self.s2.is_some());
         let device_due = self.device.filter(|access| access.cycles == 0 && bus.response.is_none());
         let device_waits = device_due.is_some_and(|access| access.writes.is_some()) && self.s1_valid;
-        let tlb_busy = self.tlb != TlbState::Ready && self.tlb != TlbState::Missed && walker.responding != Some(Side::Data);
+        let tlb_busy =
+            self.tlb != TlbState::Ready && self.tlb != TlbState::Missed && walker.responding != Some(Side::Data);
 
         let busy = match self.releasing {
             _ if tlb_busy && !walker.is_requesting() => Some(Cause::Dtlb),
@@ -219,7 +243,8 @@ impl DataCache {
             None if s0_reads.unwrap_or(self.port_reads) && self.stores.drains(traffic) => Some(Cause::Replay),
             None => None,
         };
-        let granted = device_due.is_some() || matches!(bus.response, Some(Response::Data(Beat::Last) | Response::ReleaseAck));
+        let granted =
+            device_due.is_some() || matches!(bus.response, Some(Response::Data(Beat::Last) | Response::ReleaseAck));
         Cycle {
             busy: self.awaiting_grant.or(s1_nack).or(busy),
             blocked: self.blocked.filter(|_| !granted),
@@ -236,7 +261,9 @@ impl DataCache {
     /// Stage 1.
     fn look_up(&mut self, run: &mut Run, core: Option<&Shape>, walker: &Walker, s2_writes: bool) -> Option<Request> {
         let (step, kind, bytes) = match (walker.loading(), core.map(|shape| shape.class)) {
-            (Some((step, true)), _) => return Some(Request { step: Some(step), kind: MemoryOp::Load, lookup: Lookup::Fault, refused: None }),
+            (Some((step, true)), _) => {
+                return Some(Request { step: Some(step), kind: MemoryOp::Load, lookup: Lookup::Fault, refused: None });
+            }
             (Some((step, false)), _) => (Some(step), MemoryOp::Load, 8),
             (None, Some(Class::Memory(kind, bytes))) if self.s1_from_core => (None, kind, bytes),
             _ => return None,
@@ -257,12 +284,23 @@ impl DataCache {
     }
 
     /// Ends the cycle, but for stage 2. Gives what goes out on channel C.
-    pub fn advance(&mut self, run: &mut Run, cycle: &Cycle, walker: &Walker, bus: &Bus, core_issued: Option<&Shape>) -> Option<Release> {
+    pub fn advance(
+        &mut self,
+        run: &mut Run,
+        cycle: &Cycle,
+        walker: &Walker,
+        bus: &Bus,
+        core_issued: Option<&Shape>,
+    ) -> Option<Release> {
         let nacked = self.nack().is_some();
         let core_requests = cycle.s0.is_some() && !walker.is_requesting();
         let core_busy = cycle.busy.or(walker.is_requesting().then(|| self.miss_cause(walker)));
-        self.blocked = core_busy.filter(|_| !cycle.granted && (self.blocked.is_some() || core_requests || self.core_nack().is_some()));
-        self.stores.advance(cycle.traffic, cycle.s1.filter(|request| request.kind.writes()).map(|request| request.kind.reads()));
+        self.blocked = core_busy
+            .filter(|_| !cycle.granted && (self.blocked.is_some() || core_requests || self.core_nack().is_some()));
+        self.stores.advance(
+            cycle.traffic,
+            cycle.s1.filter(|request| request.kind.writes()).map(|request| request.kind.reads()),
+        );
         self.reservation = self.next_reservation();
         self.nacked_before = nacked && !self.stores.is_empty();
         let issued_read = core_issued.map(|shape| matches!(shape.class, Class::Memory(kind, _) if kind.reads()));
@@ -307,14 +345,22 @@ impl DataCache {
     fn advance_release(&mut self, run: &mut Run, cycle: &Cycle) -> Option<Release> {
         let mut release = None;
         self.releasing = match self.releasing {
-            Some(Releasing::Line { probed, primed: primed @ 0..2, sent }) => Some(Releasing::Line { probed, primed: primed + 1, sent }),
+            Some(Releasing::Line { probed, primed: primed @ 0..2, sent }) => {
+                Some(Releasing::Line { probed, primed: primed + 1, sent })
+            }
             // One line at a time may await its acknowledgement. A beat that is turned away is read again.
-            Some(Releasing::Line { probed, sent: 0, .. }) if self.awaiting_release_ack => Some(Releasing::Line { probed, primed: 1, sent: 0 }),
+            Some(Releasing::Line { probed, sent: 0, .. }) if self.awaiting_release_ack => {
+                Some(Releasing::Line { probed, primed: 1, sent: 0 })
+            }
             Some(Releasing::Line { probed, primed, sent }) => {
                 let beat = if sent == 7 { Beat::Last } else { Beat::Early };
                 release = Some(if probed { Release::ProbeData(beat) } else { Release::Victim(beat) });
                 self.awaiting_release_ack |= !probed;
-                Some(if beat == Beat::Last { Releasing::Tags { probed } } else { Releasing::Line { probed, primed, sent: sent + 1 } })
+                Some(if beat == Beat::Last {
+                    Releasing::Tags { probed }
+                } else {
+                    Releasing::Line { probed, primed, sent: sent + 1 }
+                })
             }
             Some(Releasing::Tags { .. }) | None => None,
         };
@@ -358,7 +404,11 @@ impl DataCache {
                 run.ask(Query::UseBusForDevice);
                 let (writes, owner) = shape.map_or((Resources::NONE, Owner::NONE), |shape| (shape.writes, shape.owner));
                 let reads = request.kind.reads();
-                let cycles = if device == Lookup::CoreDevice { CORE_DEVICE_CYCLES } else { EXTERNAL_DEVICE_CYCLES + u8::from(reads) };
+                let cycles = if device == Lookup::CoreDevice {
+                    CORE_DEVICE_CYCLES
+                } else {
+                    EXTERNAL_DEVICE_CYCLES + u8::from(reads)
+                };
                 Action::Device(DeviceAccess { cycles, writes: reads.then_some(writes), owner })
             }
             _ => Action::Nack(Cause::Device),

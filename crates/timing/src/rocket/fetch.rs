@@ -53,7 +53,9 @@ enum Found {
     Busy,
     TlbMiss,
     /// `first` if no other miss was in progress, so that this one may ask for its line.
-    Miss { first: bool },
+    Miss {
+        first: bool,
+    },
     /// A word, or a fault that travels as one.
     Word,
 }
@@ -110,6 +112,8 @@ pub(super) struct Fetch {
     /// `r_btb_update`. Its target is whatever address stage 1 holds.
     update: Option<(u64, Update)>,
     shift: Shift,
+    /// Cycles until the BHT has cleared itself after reset. Until then it learns nothing.
+    clearing: u16,
     /// A refill is on its way; false if `fence.i` has overtaken it.
     refill: Option<bool>,
     pub tlb: TlbState,
@@ -119,6 +123,8 @@ pub(super) struct Fetch {
     starved: Charge,
 }
 
+/// The BHT clears one of its 512 entries a cycle, and the boot code has taken the first 93 of those cycles.
+const BHT_CLEARING_CYCLES: u16 = 512 - 93;
 const BUBBLE: Charge = Charge { cause: Cause::Fetch, owner: Owner::NONE };
 
 impl Fetch {
@@ -136,6 +142,7 @@ impl Fetch {
             queue: FetchQueue::default(),
             update: None,
             shift: Shift::default(),
+            clearing: BHT_CLEARING_CYCLES,
             refill: None,
             tlb: TlbState::Ready,
             line: None,
@@ -195,7 +202,9 @@ impl Fetch {
             };
             if !prediction.taken() {
                 let target = match shape.transfer {
-                    _ if shape.has(Flags::RETURN) => Some(run.ask(Query::PeekReturn)).filter(|&top| top != 0).map(|top| top & !1),
+                    _ if shape.has(Flags::RETURN) => {
+                        Some(run.ask(Query::PeekReturn)).filter(|&top| top != 0).map(|top| top & !1)
+                    }
                     Transfer::Indirect => None,
                     _ => Some(after.wrapping_sub(shape.size.into()).wrapping_add_signed(shape.offset.into())),
                 };
@@ -212,12 +221,19 @@ impl Fetch {
         }
         offer.partial = (halves[1] == Half::Begins && !taken).then_some((self.s2_bits >> 16) as u16);
         let len = last as u8 + 1 - u8::from(self.s2_pc & 2 != 0);
-        offer.word = Some(Word { pc: self.s2_pc, bits: self.s2_bits, len, guess: Guess { slot, ..guess }, replay: flush_btb });
+        offer.word =
+            Some(Word { pc: self.s2_pc, bits: self.s2_bits, len, guess: Guess { slot, ..guess }, replay: flush_btb });
         offer
     }
 
     /// Ends the cycle. `in_flight` are the guesses of the instructions that are past decode.
-    pub fn advance<'a>(&mut self, run: &mut Run, offer: Offer, inputs: Inputs, in_flight: impl Iterator<Item = &'a mut Guess>) {
+    pub fn advance<'a>(
+        &mut self,
+        run: &mut Run,
+        offer: Offer,
+        inputs: Inputs,
+        in_flight: impl Iterator<Item = &'a mut Guess>,
+    ) {
         let s2_replay = self.s2.is_some() && offer.word.is_none() || self.replaying;
         let s2_redirect = inputs.redirect.is_some() || offer.overrules.is_some();
         let fetching = usize::from(self.s1_valid) + usize::from(self.s2.is_some());
@@ -279,7 +295,8 @@ impl Fetch {
     fn look_up(&mut self, run: &mut Run, inputs: &Inputs, s2_replay: bool, advances: bool, s0_reads: bool) -> Found {
         let pc = self.s1_pc;
         let translates = self.s1_valid && !s2_replay;
-        let word = |run: &Run, fetched| if let Fetched::Hit { contents, .. } = fetched { run.word(contents, pc) } else { 0 };
+        let word =
+            |run: &Run, fetched| if let Fetched::Hit { contents, .. } = fetched { run.word(contents, pc) } else { 0 };
         let mut fetched = Fetched::Fault;
         if translates && advances {
             fetched = self.known_line().unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc, touch: true })));
@@ -300,7 +317,9 @@ impl Fetch {
                 (false, true) => 0,
                 // A dropped word that nothing overwrites is still there when stage 2 is next valid.
                 (false, false) => {
-                    let dropped = self.known_line().unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc, touch: false })));
+                    let dropped = self
+                        .known_line()
+                        .unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc, touch: false })));
                     word(run, dropped)
                 }
             };
@@ -392,8 +411,13 @@ impl Fetch {
         let (mut trained, mut repaired) = (false, false);
         if let Some(Resolution { pc, guess, taken, mispredicted, .. }) = resolution {
             // Writing the value that is there already would only make the memo longer.
-            if let Some(taken) = taken.filter(|&taken| guess.bht != Some(taken)) {
-                run.change_predictor(Query::Train { pc, shift: std::mem::take(&mut self.shift), age: guess.age, taken });
+            if let Some(taken) = taken.filter(|&taken| guess.bht != Some(taken) && self.clearing == 0) {
+                run.change_predictor(Query::Train {
+                    pc,
+                    shift: std::mem::take(&mut self.shift),
+                    age: guess.age,
+                    taken,
+                });
                 trained = true;
             }
             if mispredicted {
@@ -415,6 +439,7 @@ impl Fetch {
             in_flight.for_each(amend);
             self.queue.guesses().chain(self.s2.as_mut().map(|s2| &mut s2.guess)).for_each(amend);
         }
+        self.clearing = self.clearing.saturating_sub(1);
         if self.shift.is_full() {
             run.ask(Query::ShiftHistory { shift: std::mem::take(&mut self.shift) });
         }

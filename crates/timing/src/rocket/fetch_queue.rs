@@ -81,16 +81,27 @@ impl FetchQueue {
     pub fn decoding(&self, arriving: Option<&Word>) -> Option<Decoding> {
         let head = self.head(arriving);
         let first = self.buffer.as_ref().or(head)?;
-        let whole = Decoding { pc: first.pc, bits: first.first().into(), complete: true, replay: first.replay, guess: first.guess };
+        let whole = Decoding {
+            pc: first.pc,
+            bits: first.first().into(),
+            complete: true,
+            replay: first.replay,
+            guess: first.guess,
+        };
         if is_compressed(first.first()) {
             return Some(whole);
         }
         match (self.buffer, head) {
-            (Some(_), Some(head)) => {
-                Some(Decoding { bits: join(first.first(), head.first()), replay: first.replay || head.replay, guess: head.guess, ..whole })
-            }
+            (Some(_), Some(head)) => Some(Decoding {
+                bits: join(first.first(), head.first()),
+                replay: first.replay || head.replay,
+                guess: head.guess,
+                ..whole
+            }),
             (Some(_), None) => first.replay.then_some(whole),
-            (None, _) => Some(Decoding { bits: join(first.first(), halves(first.bits)[1]), complete: first.len == 2, ..whole }),
+            (None, _) => {
+                Some(Decoding { bits: join(first.first(), halves(first.bits)[1]), complete: first.len == 2, ..whole })
+            }
         }
     }
 

@@ -60,7 +60,8 @@ fn unpack(precision: Precision, bits: u64) -> Option<(i64, u64)> {
     let biased = (bits >> width) as i64 & special;
     let significand = bits << (64 - width) >> 1 | u64::from(biased != 0) << 63;
     let shift = significand.leading_zeros();
-    (biased != special && significand != 0).then(|| (biased.max(1) - special / 2 - i64::from(shift), significand << shift))
+    (biased != special && significand != 0)
+        .then(|| (biased.max(1) - special / 2 - i64::from(shift), significand << shift))
 }
 
 #[cfg(test)]

@@ -140,11 +140,12 @@ impl Rocket {
         self.memo.last_retirement()
     }
 
-    /// No operation takes longer than this.
-    pub fn slowest_operation(&self) -> u64 {
-        // Its own miss, two walks, and fetches of two lines behind a wrong-path one; each with a write-back.
+    /// No run of n operations in one page takes more cycles than the first figure plus n times the second.
+    pub fn worst_case(&self) -> (u64, u64) {
+        // A miss may wait for one write-back's acknowledgement before it sends its own.
         let miss = 2 * u64::from(self.arrays.parameters.memory_latency) + 40;
-        16 * miss + 200
+        // Fetch may walk and miss for a few lines, wrong-path ones included. Each operation may walk, miss and divide.
+        (12 * miss, 4 * miss + 80)
     }
 
     /// Whether a store-conditional would find the reservation still held, if it were the next instruction.

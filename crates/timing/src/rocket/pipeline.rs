@@ -162,13 +162,15 @@ impl Pipeline {
         // A trap that is not the access's own, or a refusal by the FPU, kills the request in stage 1.
         let alive = self.memory.shape().filter(|_| write_back.redirect.is_none() && run.trap() != Some(End::Trap));
         let refusal = alive.filter(|shape| shape.has(Flags::FLOAT)).and_then(|shape| self.fpu.refuses(shape));
-        let mut dcache = self.dcache.begin(run, alive.filter(|_| refusal.is_none()), self.execute.shape(), &self.walker, &self.bus);
+        let mut dcache =
+            self.dcache.begin(run, alive.filter(|_| refusal.is_none()), self.execute.shape(), &self.walker, &self.bus);
         let memory = self.memory_stage(run, decoding.as_ref(), refusal, &mut dcache);
         let redirect = write_back.redirect.or(memory.redirect);
         let executed = self.execute_stage(&dcache);
         let port_free = !write_back.shape.is_some_and(|shape| shape.has(Flags::WRITES_INTEGER));
         let (decoded, taken) = self.decode_stage(run, decoding, &dcache, port_free);
-        let [executed, decoded] = [executed, decoded].map(|stage| redirect.map_or(stage, |redirect| Stage::Bubble(redirect.charge)));
+        let [executed, decoded] =
+            [executed, decoded].map(|stage| redirect.map_or(stage, |redirect| Stage::Bubble(redirect.charge)));
 
         self.advance_decode(run, decoded.shape(), redirect.is_some());
         self.advance_units(run, memory.next.shape().filter(|_| !memory.traps), port_free);
@@ -203,7 +205,13 @@ impl Pipeline {
         }
     }
 
-    fn memory_stage(&self, run: &mut Run, decoding: Option<&Decoding>, refusal: Option<Owner>, dcache: &mut data_cache::Cycle) -> MemoryCycle {
+    fn memory_stage(
+        &self,
+        run: &mut Run,
+        decoding: Option<&Decoding>,
+        refusal: Option<Owner>,
+        dcache: &mut data_cache::Cycle,
+    ) -> MemoryCycle {
         let mut cycle = MemoryCycle { next: self.memory, traps: false, redirect: None, resolution: None };
         if let Some(redirect) = self.write_back.redirect {
             return MemoryCycle { next: Stage::Bubble(redirect.charge), ..cycle };
@@ -260,9 +268,13 @@ impl Pipeline {
 
     /// `replay_ex`.
     fn execute_stage(&self, dcache: &data_cache::Cycle) -> Stage {
-        let Stage::Valid(instruction @ Instruction { pc, shape, load_use, .. }) = self.execute else { return self.execute };
+        let Stage::Valid(instruction @ Instruction { pc, shape, load_use, .. }) = self.execute else {
+            return self.execute;
+        };
         let cause = match shape.class {
-            _ if self.dcache.device_load_in_write_back().is_some_and(|writes| writes.overlaps(load_use)) => Some(Cause::Device),
+            _ if self.dcache.device_load_in_write_back().is_some_and(|writes| writes.overlaps(load_use)) => {
+                Some(Cause::Device)
+            }
             _ if shape.uses_data_cache() => dcache.busy.or(self.walker.is_requesting().then_some(Cause::Itlb)),
             Class::MulDiv(..) if !self.mul_div.is_ready() => Some(Cause::MulDiv),
             _ => None,
@@ -274,7 +286,13 @@ impl Pipeline {
     }
 
     /// What enters execute, and what leaves the fetch queue.
-    fn decode_stage(&self, run: &Run, decoding: Option<Decoding>, dcache: &data_cache::Cycle, port_free: bool) -> (Stage, Option<Decoding>) {
+    fn decode_stage(
+        &self,
+        run: &Run,
+        decoding: Option<Decoding>,
+        dcache: &data_cache::Cycle,
+        port_free: bool,
+    ) -> (Stage, Option<Decoding>) {
         let starved = Stage::Bubble(self.fetch.starved());
         let Some(Decoding { pc, bits, complete, replay, guess }) = decoding else { return (starved, None) };
         let shape = run.shape_at(pc, bits);
@@ -284,8 +302,15 @@ impl Pipeline {
             _ if replay => Stage::Replay(Redirect { pc, charge: Cause::Mispredict.of(Owner::NONE) }),
             Some(charge) => Stage::Bubble(charge),
             None => {
-                let load = self.memory.shape().filter(|load| load.uses_data_cache() && load.writes.overlaps(shape.hazards()));
-                Stage::Valid(Instruction { pc, bits, shape, guess, load_use: load.map_or(Resources::NONE, |load| load.writes) })
+                let load =
+                    self.memory.shape().filter(|load| load.uses_data_cache() && load.writes.overlaps(shape.hazards()));
+                Stage::Valid(Instruction {
+                    pc,
+                    bits,
+                    shape,
+                    guess,
+                    load_use: load.map_or(Resources::NONE, |load| load.writes),
+                })
             }
         };
         (stage, decoding.filter(|_| stall.is_none()))
@@ -297,7 +322,8 @@ impl Pipeline {
         let stages = [self.execute.shape(), self.memory.shape(), self.write_back.shape.as_ref()];
         let ahead = || (1..).zip(stages).filter_map(|(apart, stage)| Some((apart, stage?)));
         let long_port_free = port_free && !self.dcache.uses_write_port();
-        let interlock = ahead().find(|&(apart, producer)| producer.writes.overlaps(hazards) && distance(producer) > apart);
+        let interlock =
+            ahead().find(|&(apart, producer)| producer.writes.overlaps(hazards) && distance(producer) > apart);
         let data_hazard = interlock
             .map(|(_, producer)| waiting_for(producer))
             .or_else(|| self.mul_div.hazard(hazards, long_port_free && !self.coprocessor.has_response()))
@@ -323,7 +349,9 @@ impl Pipeline {
                 }
                 None
             }
-            _ if shape.has(Flags::NEEDS_FLOAT_FLAGS) && (self.fpu.is_busy() || ahead().any(flags_in_flight)) => Some(Cause::Fpu),
+            _ if shape.has(Flags::NEEDS_FLOAT_FLAGS) && (self.fpu.is_busy() || ahead().any(flags_in_flight)) => {
+                Some(Cause::Fpu)
+            }
             _ if shape.uses_data_cache() && dcache.blocked.is_some() => dcache.blocked,
             Class::Coprocessor if self.coprocessor.is_blocked() => Some(Cause::Coprocessor),
             _ if (fenced || shape.has(Flags::RELEASE)) && self.memory_is_busy() => Some(Cause::Fence),
@@ -366,12 +394,16 @@ impl Pipeline {
             TlbState::Requesting => Some(Side::Data),
             _ => self.fetch.wants_walk().then_some(Side::Instruction),
         };
-        let (refill_sent, acquired, nacked) = (inputs.refill_sent, self.dcache.acquires(), self.dcache.nack().is_some());
+        let (refill_sent, acquired, nacked) =
+            (inputs.refill_sent, self.dcache.acquires(), self.dcache.nack().is_some());
         let in_flight = self.execute.guess().into_iter().chain(self.memory.guess());
         let fetch_gives_up = self.fetch.tlb == TlbState::Requesting && !self.fetch.wants_walk();
         self.fetch.advance(run, offer, inputs, in_flight);
         let release = self.dcache.advance(run, dcache, &self.walker, &self.bus, self.execute.shape());
-        self.bus.advance(run, Requests { instructions: refill_sent, data: acquired, probe_taken: dcache.takes_probe, release });
+        self.bus.advance(
+            run,
+            Requests { instructions: refill_sent, data: acquired, probe_taken: dcache.takes_probe, release },
+        );
 
         match self.walker.responding {
             Some(Side::Instruction) => self.fetch.refill_tlb(run),
@@ -426,7 +458,8 @@ impl Pipeline {
         };
         self.write_back.retires = cause == Cause::Issue;
         if run.trap() != Some(End::Trap) || !memory.traps {
-            self.write_back.shape = Some(Shape { reads: Resources::NONE, offset: 0, size: 0, transfer: Transfer::None, ..shape });
+            self.write_back.shape =
+                Some(Shape { reads: Resources::NONE, offset: 0, size: 0, transfer: Transfer::None, ..shape });
         }
         run.spend(cause.of(shape.owner));
     }

@@ -314,7 +314,8 @@ impl Predictor {
         let at = page_hit.or(target_hit.map(|hit| (hit + 1) % PAGES)).unwrap_or(self.next_page);
         let target_at = target_hit.unwrap_or(if page == target { at } else { (at + 1) % PAGES });
         (pages[at], pages[target_at]) = (page, target);
-        let next = self.next_page + usize::from(page_hit.is_none()) + usize::from(page != target && target_hit.is_none());
+        let next =
+            self.next_page + usize::from(page_hit.is_none()) + usize::from(page != target && target_hit.is_none());
         self.next_page = if next >= PAGES { next % 2 } else { next };
         (at, target_at)
     }

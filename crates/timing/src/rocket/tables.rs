@@ -45,57 +45,129 @@ pub(super) enum Query {
     /// Where execution goes after the batch.
     NextPc,
     /// An operation's outcome as it is.
-    Outcome { op: u8 },
-    MulDivCycles { op: u8, kind: MulDivOp, bytes: u8 },
-    FloatDivCycles { op: u8, precision: Precision },
-    FloatSqrtCycles { op: u8, precision: Precision },
+    Outcome {
+        op: u8,
+    },
+    MulDivCycles {
+        op: u8,
+        kind: MulDivOp,
+        bytes: u8,
+    },
+    FloatDivCycles {
+        op: u8,
+        precision: Precision,
+    },
+    FloatSqrtCycles {
+        op: u8,
+        precision: Precision,
+    },
     /// The low five bits of the clock, this many cycles into the batch.
-    ClockPhase { elapsed: u32 },
+    ClockPhase {
+        elapsed: u32,
+    },
 
     /// Looks up the instruction TLB and cache, giving a [`Fetched`].
-    Fetch { pc: u64, touch: bool },
+    Fetch {
+        pc: u64,
+        touch: bool,
+    },
     /// Looks up the instruction TLB alone; 1 if it misses.
-    Translate { pc: u64 },
+    Translate {
+        pc: u64,
+    },
     /// Gives a `Prediction`.
-    Predict { pc: u64, shift: Shift, holds_branch: bool, touch: bool },
+    Predict {
+        pc: u64,
+        shift: Shift,
+        holds_branch: bool,
+        touch: bool,
+    },
     TouchBtb,
     /// The target for the next `UpdateBtb`; two addresses would make every query larger.
-    AimBtb { target: u64 },
-    UpdateBtb { pc: u64, update: Update },
+    AimBtb {
+        target: u64,
+    },
+    UpdateBtb {
+        pc: u64,
+        update: Update,
+    },
     FlushBtb,
-    ShiftHistory { shift: Shift },
-    Train { pc: u64, shift: Shift, age: u8, taken: bool },
+    ShiftHistory {
+        shift: Shift,
+    },
+    Train {
+        pc: u64,
+        shift: Shift,
+        age: u8,
+        taken: bool,
+    },
     /// The top of the return address stack, with bit 0 set; 0 if it is empty.
     PeekReturn,
-    PushReturn { address: u64 },
+    PushReturn {
+        address: u64,
+    },
     PopReturn,
-    StartRefill { pc: u64 },
-    FinishRefill { keep: bool },
+    StartRefill {
+        pc: u64,
+    },
+    FinishRefill {
+        keep: bool,
+    },
     FlushIcache,
     /// Fetch starts to use the machine's current mode and page table.
     SwitchContext,
     /// The page that the batch's fence names.
     FencedPage,
     FenceTranslations,
-    MissItlb { pc: u64 },
-    RefillItlb { keep: bool },
+    MissItlb {
+        pc: u64,
+    },
+    RefillItlb {
+        keep: bool,
+    },
 
     /// Begins a walk for an operation, or else for fetch. Gives its steps, plus 4 if the last cannot be read.
-    StartWalk { op: Option<u8> },
+    StartWalk {
+        op: Option<u8>,
+    },
     /// Whether the PTE cache has this step.
-    CachedPte { step: u8 },
-    CachePte { step: u8 },
+    CachedPte {
+        step: u8,
+    },
+    CachePte {
+        step: u8,
+    },
 
     /// A load or store that has not missed the TLB before, as [`Query::Access`] but faster.
-    Load { op: u8, bytes: u8, stores: u8 },
-    Store { op: u8, bytes: u8 },
+    Load {
+        op: u8,
+        bytes: u8,
+        stores: u8,
+    },
+    Store {
+        op: u8,
+        bytes: u8,
+    },
     /// Looks up the data cache, giving a [`Lookup`], plus [`RAW_HAZARD`] if it reads bytes of one of the `stores`.
     /// Bit 0 of `stores` is the latest store, bit 1 the one before.
-    Access { who: Requester, kind: MemoryOp, bytes: u8, stores: u8, walked: bool },
-    MarkDirty { op: u8 },
+    Access {
+        who: Requester,
+        kind: MemoryOp,
+        bytes: u8,
+        stores: u8,
+        walked: bool,
+    },
+    MarkDirty {
+        op: u8,
+    },
     /// Empties the way that a miss will use. Gives 1 if it was dirty, else 2 if the missing line was evicted last.
-    Evict { who: Requester },
-    Acquire { who: Requester, write: bool },
+    Evict {
+        who: Requester,
+    },
+    Acquire {
+        who: Requester,
+        write: bool,
+    },
     Grant,
     /// Takes the right to write from the line that fetch is missing. Gives what the data cache held.
     Probe,
@@ -108,7 +180,10 @@ pub(super) enum Query {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Fetched {
     /// `lookups` has a bit for each word that the predictors must be asked about.
-    Hit { contents: u32, lookups: u16 },
+    Hit {
+        contents: u32,
+        lookups: u16,
+    },
     Miss,
     TlbMiss,
     Fault,
@@ -171,7 +246,8 @@ struct FetchPage {
     touch: Touch,
 }
 
-const NO_FETCH_PAGES: [FetchPage; FETCH_PAGES] = [FetchPage { page: u64::MAX, offset: 0, touch: Touch::NONE }; FETCH_PAGES];
+const NO_FETCH_PAGES: [FetchPage; FETCH_PAGES] =
+    [FetchPage { page: u64::MAX, offset: 0, touch: Touch::NONE }; FETCH_PAGES];
 
 pub(super) struct Arrays {
     pub parameters: Parameters,
@@ -233,7 +309,9 @@ impl Arrays {
     /// Leaves the traces of the reference board's boot code: three lines fetched, and three jumps to reach `entry`.
     /// They set the phase of the replacement policies, and so which lines and entries the program later loses.
     fn boot(&mut self, entry: u64) {
-        for (pc, target, kind) in [(0x1_0042, 0x1_0000, Kind::Jump), (0x1_0014, 0x1000_0000, Kind::Jump), (0x1000_000a, entry, Kind::Return)] {
+        for (pc, target, kind) in
+            [(0x1_0042, 0x1_0000, Kind::Jump), (0x1_0014, 0x1000_0000, Kind::Jump), (0x1000_000a, entry, Kind::Return)]
+        {
             self.icache.step();
             self.predictor.update(pc, target, Update { kind: Some(kind), slot: Slot::Fresh });
         }
@@ -272,7 +350,8 @@ impl Arrays {
         let permit = Permit::new(self.context.privilege);
         let address = page.ok_or(Fetched::TlbMiss)?.translate(pc, Access::Fetch, permit).or(Err(Fetched::Fault))?;
         let page = pc >> mmu::PAGE_BITS;
-        self.fetch_pages[page as usize % FETCH_PAGES] = FetchPage { page, offset: address.wrapping_sub(pc), touch: used };
+        self.fetch_pages[page as usize % FETCH_PAGES] =
+            FetchPage { page, offset: address.wrapping_sub(pc), touch: used };
         Ok(address)
     }
 
@@ -293,7 +372,9 @@ impl Arrays {
         let mut hazard = false;
         if stores != 0 {
             let own = self.footprint(address, bytes);
-            let overlaps = |age: usize| (stores >> age & 1 != 0) & (self.stores[age] ^ own < 0x100) & (self.stores[age] & own & 0xff != 0);
+            let overlaps = |age: usize| {
+                (stores >> age & 1 != 0) & (self.stores[age] ^ own < 0x100) & (self.stores[age] & own & 0xff != 0)
+            };
             hazard = overlaps(0) | overlaps(1);
         }
         if kind.writes() {
@@ -422,7 +503,9 @@ impl World<'_> {
             Query::FinishRefill { keep } => self.arrays.finish_refill(keep, self.code),
             Query::FlushIcache => self.arrays.icache.ways.fill(Way::EMPTY),
             Query::SwitchContext => self.arrays.switch_context(self.code.context()),
-            Query::FencedPage => return if let Fence::Address(address) = outcomes.fence { address & !(mmu::PAGE_SIZE - 1) } else { 0 },
+            Query::FencedPage => {
+                return if let Fence::Address(address) = outcomes.fence { address & !(mmu::PAGE_SIZE - 1) } else { 0 };
+            }
             Query::FenceTranslations => self.arrays.fence(outcomes.fence),
             Query::MissItlb { pc } => self.arrays.itlb_miss = (pc, self.arrays.itlb.victims(pc)),
             Query::RefillItlb { keep } => self.arrays.refill_itlb(keep),
@@ -524,7 +607,9 @@ impl Arrays {
 
     /// Changes how the data cache holds a line, if it does. Gives how it did.
     fn hold(&mut self, line: u64, holding: Holding) -> Holding {
-        self.dcache.find(line).map_or(Holding::Nothing, |index| std::mem::replace(&mut self.dcache.ways[index].holding, holding))
+        self.dcache
+            .find(line)
+            .map_or(Holding::Nothing, |index| std::mem::replace(&mut self.dcache.ways[index].holding, holding))
     }
 
     fn evict(&mut self, line: u64) -> u64 {

@@ -112,7 +112,13 @@ impl Fpu {
         self.port.iter().chain([&self.dividing]).flatten().find_map(|pending| pending.blocks(hazards, Cause::Fpu))
     }
 
-    pub fn advance(&mut self, run: &mut Run, execute: Option<&Shape>, memory: Option<&Shape>, surviving: Option<&Shape>) {
+    pub fn advance(
+        &mut self,
+        run: &mut Run,
+        execute: Option<&Shape>,
+        memory: Option<&Shape>,
+        surviving: Option<&Shape>,
+    ) {
         self.collides = execute.and_then(pipeline_depth).is_some_and(|depth| {
             memory.and_then(pipeline_depth) == Some(depth + 1) || self.port.get(depth).is_some_and(Option::is_some)
         });

@@ -80,7 +80,8 @@ impl Walker {
             let side = request?;
             let answer = run.ask(Query::StartWalk { op: (side == Side::Data).then_some(run.op) }) as u8;
             let (last_step, unreadable) = (answer % 4 - 1, answer >= 4);
-            self.walk = Some(Walk { side, phase: Phase::Request(false), step: 0, last_step, unreadable, fenced: false });
+            self.walk =
+                Some(Walk { side, phase: Phase::Request(false), step: 0, last_step, unreadable, fenced: false });
             return request;
         };
         let (step, last) = (walk.step, walk.step == walk.last_step);

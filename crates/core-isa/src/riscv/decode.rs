@@ -1,0 +1,223 @@
+//! From bits to an operation and its shape, through the rows of the extensions and the mechanisms.
+
+use timing::{Class, Flags, MemoryOp, Owner, Resources, Shape, Transfer};
+
+use super::extensions::{self, c, system};
+use super::hart::{DISCARD, FLOAT_REGISTERS};
+use super::mechanism::{self, Attached};
+use super::op::Op;
+use super::row::{File, Row, field};
+use super::{Format, csr};
+use crate::Pattern;
+
+const OPCODE: u32 = 0x7f;
+
+#[derive(Clone, Copy)]
+struct Entry {
+    row: Row,
+    /// For a mechanism's instruction: its index and the row's, which stand in for the immediate.
+    custom: Option<i32>,
+    latency: u8,
+    gates_memory: bool,
+    owner: Owner,
+}
+
+impl From<Row> for Entry {
+    fn from(row: Row) -> Self {
+        Entry { row, custom: None, latency: 0, gates_memory: false, owner: Owner::NONE }
+    }
+}
+
+const ILLEGAL: Row = Row {
+    name: "illegal",
+    pattern: Pattern::new("................"),
+    format: Format::NONE,
+    class: Class::Alu,
+    flags: Flags::empty(),
+    run: |hart, op, _| hart.raise_illegal(op),
+};
+
+/// Where an instruction must stand in its block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    Anywhere,
+    Last,
+    /// It reads the clock or changes how later instructions run.
+    Alone,
+}
+
+pub(crate) struct Decoded {
+    /// As the first of its block.
+    pub op: Op,
+    pub shape: Shape,
+    pub place: Place,
+}
+
+pub(crate) struct Decoder {
+    by_opcode: Vec<Vec<Entry>>,
+    csr_owners: Vec<(u16, Owner)>,
+    /// The calls and returns that some mechanism wants to see.
+    hooked: Flags,
+}
+
+/// Whether an instruction loads or stores.
+pub(crate) fn is_access(word: u32) -> bool {
+    matches!(word & OPCODE, 0x03 | 0x07 | 0x23 | 0x27 | 0x2f)
+}
+
+impl Decoder {
+    /// Fails with the names of two instructions that share an encoding.
+    pub fn new(mechanisms: &[Attached]) -> Result<Self, [&'static str; 2]> {
+        let mut entries: Vec<Entry> = extensions::rows().map(|&row| row.into()).collect();
+        let (mut csr_owners, mut hooked) = (Vec::new(), Flags::empty());
+        for (index, Attached { mechanism, owner, .. }) in mechanisms.iter().enumerate() {
+            for (number, instruction) in mechanism.instructions().into_iter().enumerate() {
+                let super::Instruction { name, pattern, format, class, latency, gates_memory } = instruction;
+                if let Some(other) = entries.iter().find(|other| other.row.pattern.overlaps(pattern)) {
+                    return Err([name, other.row.name]);
+                }
+                let row = Row { name, pattern, format, class, flags: Flags::empty(), run: mechanism::execute };
+                entries.push(Entry {
+                    row,
+                    custom: Some((index << 16 | number) as i32),
+                    latency,
+                    gates_memory,
+                    owner: *owner,
+                });
+            }
+            csr_owners.extend(mechanism.csrs().into_iter().map(|number| (number, *owner)));
+            hooked |= mechanism.hooks();
+        }
+        let with_opcode =
+            |opcode| entries.iter().filter(|entry| entry.row.pattern.admits(OPCODE, opcode)).copied().collect();
+        Ok(Decoder { by_opcode: (0..=OPCODE).map(with_opcode).collect(), csr_owners, hooked })
+    }
+
+    fn find(&self, word: u32) -> Entry {
+        let found = self.by_opcode[(word & OPCODE) as usize].iter().find(|entry| entry.row.pattern.matches(word));
+        found.copied().unwrap_or(ILLEGAL.into())
+    }
+
+    /// The handler of an instruction, without any hook.
+    pub fn row(&self, word: u32) -> Row {
+        self.find(word).row
+    }
+
+    /// Decodes an instruction; one of 16 bits has zeros above them.
+    pub fn decode(&self, bits: u32) -> Decoded {
+        let compressed = bits & 3 != 3;
+        let word = if compressed { c::expand(bits).unwrap_or(0) } else { bits };
+        let entry = self.find(word);
+        let Format { rd, sources, imm } = entry.row.format;
+        let shape = self.shape(&entry, word, compressed);
+        let index = |file, number: u32| match file {
+            File::F => FLOAT_REGISTERS + number as u8,
+            File::X => number as u8,
+            File::Unused => 0,
+        };
+        let op = Op {
+            run: if shape.flags.intersects(self.hooked) && shape.class == Class::Alu {
+                mechanism::hook
+            } else {
+                entry.row.run
+            },
+            imm: entry.custom.unwrap_or_else(|| imm(word)),
+            word,
+            rd: Some(index(rd, field(word, 11, 7))).filter(|&index| index != 0).unwrap_or(DISCARD),
+            rs1: index(sources[0], field(word, 19, 15)),
+            rs2: index(sources[1], field(word, 24, 20)),
+            index: 0,
+            offset: 0,
+            size: shape.size,
+            accesses: is_access(word).into(),
+            owner: shape.owner,
+        };
+        let place = match shape.class {
+            Class::Csr | Class::System | Class::FenceTranslations | Class::Memory(MemoryOp::StoreConditional, _) => {
+                Place::Alone
+            }
+            _ if matches!(shape.transfer, Transfer::Jump | Transfer::Indirect) => Place::Last,
+            _ if shape.flags.contains(Flags::FLUSH) || entry.row.name == ILLEGAL.name => Place::Last,
+            _ => Place::Anywhere,
+        };
+        Decoded { op, shape, place }
+    }
+
+    fn shape(&self, entry: &Entry, word: u32, compressed: bool) -> Shape {
+        let Row { format, class, mut flags, .. } = entry.row;
+        let [rd, rs1, rs2, rs3] = [7, 15, 20, 27].map(|low| field(word, low + 4, low) as u8);
+        let resource = |file, number| match file {
+            File::X => Resources::integer(number),
+            File::F => Resources::float(number),
+            File::Unused => Resources::NONE,
+        };
+        let memory = |uses| if uses { Resources::MEMORY } else { Resources::NONE };
+        let [first, second, third] = format.sources;
+        let reads = resource(first, rs1)
+            | resource(second, rs2)
+            | resource(third, rs3)
+            | memory(matches!(class, Class::Memory(..)));
+        flags.set(Flags::WRITES_INTEGER, format.rd == File::X);
+        flags.set(Flags::FLOAT, format.rd == File::F || format.sources.contains(&File::F));
+
+        let transfer = match entry.row.name {
+            "jal" => Transfer::Jump,
+            "jalr" => Transfer::Indirect,
+            // Rocket's fetch unit takes `c.ebreak` for `c.jalr`.
+            "ebreak" if compressed => Transfer::Indirect,
+            name if word & OPCODE == 0x63 && name != ILLEGAL.name => Transfer::Branch,
+            _ => Transfer::None,
+        };
+        if matches!(transfer, Transfer::Jump | Transfer::Indirect) {
+            // Rocket looks only at the low bit of the link register.
+            flags.set(Flags::CALL, rd & 1 == 1 || class == Class::System);
+            flags.set(Flags::RETURN, transfer == Transfer::Indirect && rd & 1 == 0 && matches!(rs1, 1 | 5));
+        }
+        if matches!(class, Class::Memory(kind, _) if !matches!(kind, MemoryOp::Load | MemoryOp::Store)) {
+            flags.set(Flags::ACQUIRE, field(word, 26, 26) == 1);
+            flags.set(Flags::RELEASE, field(word, 25, 25) == 1);
+        }
+        flags.set(Flags::PAUSE, class == Class::Fence && field(word, 23, 20) == 0);
+        let mut owner = entry.owner;
+        if let Some((number, writes)) = system::csr_access(word).filter(|_| class == Class::Csr) {
+            flags.set(Flags::FLUSH, writes && csr::write_flushes(number));
+            flags.set(Flags::NEEDS_FLOAT_FLAGS, csr::is_float(number));
+            owner = self.csr_owners.iter().find(|(owned, _)| *owned == number).map_or(owner, |&(_, owner)| owner);
+        }
+        Shape {
+            reads,
+            writes: resource(format.rd, rd) | memory(entry.gates_memory),
+            offset: if matches!(transfer, Transfer::Branch | Transfer::Jump) { (format.imm)(word) } else { 0 },
+            class,
+            transfer,
+            flags,
+            size: if compressed { 2 } else { 4 },
+            latency: entry.latency,
+            owner,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_rows_share_an_encoding() {
+        let rows: Vec<_> = extensions::rows().collect();
+        for (index, row) in rows.iter().enumerate() {
+            let clash = rows[..index].iter().find(|other| other.pattern.overlaps(row.pattern));
+            assert_eq!(clash.map(|other| other.name), None, "{}", row.name);
+        }
+    }
+
+    #[test]
+    fn every_compressed_instruction_that_is_not_reserved_has_a_row() {
+        let decoder = Decoder::new(&[]).unwrap();
+        let expansions: Vec<_> = (0..=0xffff).filter(|bits| bits & 3 != 3).filter_map(c::expand).collect();
+        assert!(expansions.iter().all(|&word| decoder.row(word).name != ILLEGAL.name));
+        // Three quadrants, less: c.addi4spn by 0, opcode 100 of quadrant 0, c.addiw to x0, c.lui and c.addi16sp by 0,
+        // two unused ALU operations, stack loads to x0, and c.jr x0.
+        assert_eq!(expansions.len(), 3 * 16384 - 8 - 2048 - 64 - 32 - 128 - 128 - 1);
+    }
+}

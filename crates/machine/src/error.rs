@@ -1,0 +1,41 @@
+//! What can go wrong before a run, or when the caller looks into a machine.
+
+/// A mistake in the input or the request. Its `Display` names the cause and the cure.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The configuration is wrong.
+    #[error("{0}")]
+    Config(String),
+    /// The program cannot be loaded.
+    #[error("{0}")]
+    Load(String),
+    /// The input is valid, but this version cannot run it.
+    #[error("{0}")]
+    Unsupported(String),
+    /// The host cannot reserve this many bytes of address space for the guest's memory.
+    #[error("the host cannot reserve {} MiB for the guest's memory; lower memory.size, or raise `ulimit -v`", .0 >> 20)]
+    HostMemory(u64),
+    /// No register has this name, or it cannot be written.
+    #[error("`{0}` is not a register that can be used so; try pc, x0 to x31, f0 to f31, an ABI name or a CSR's")]
+    Register(String),
+    /// Some of the bytes from this address on are not mapped to RAM.
+    #[error("the bytes at {0:#x} are not all in the guest's RAM, as the current mode maps it")]
+    Address(u64),
+    /// A code range cannot be given to its owner.
+    #[error("{0}")]
+    Owner(String),
+}
+
+impl From<config::Error> for Error {
+    fn from(error: config::Error) -> Self {
+        Error::Config(error.to_string())
+    }
+}
+
+impl From<loader::LoadError> for Error {
+    fn from(error: loader::LoadError) -> Self {
+        let unsupported = matches!(error, loader::LoadError::Unsupported(_));
+        if unsupported { Error::Unsupported(error.to_string()) } else { Error::Load(error.to_string()) }
+    }
+}
