@@ -76,7 +76,7 @@ impl Checker {
 
     fn riscv_tests(&self) -> Result<String> {
         let tests = riscv_tests::list()?;
-        tools::parallel(self.jobs, &tests, riscv_tests::Test::prepare)?;
+        tools::parallel(self.jobs, &tests, riscv_tests::Test::build)?;
         self.all(&tests, |test| self.both_ways(&test.elf, |run| test.judge(run)).context(test.name.clone()))?;
         Ok(format!("{} tests, timed and functional; ma_data traps, as on Rocket", tests.len()))
     }

@@ -37,29 +37,27 @@ pub fn list() -> Result<Vec<Test>> {
 }
 
 impl Test {
-    /// Builds the test unless an earlier run has. Its source is pinned, so it cannot be stale.
-    pub fn prepare(&self) -> Result<()> {
-        if self.elf.is_file() {
-            return Ok(());
-        }
+    pub fn build(&self) -> Result<()> {
         let (top, folder) = (third_party::sources()?, tempfile::tempdir()?);
         let (environment, built) =
             (top.join(format!("riscv-test-env/{}", self.environment)), folder.path().join("test"));
         let mut gcc = GCC.command()?;
         gcc.args("-march=rv64g -mabi=lp64d -mcmodel=medany -static -fvisibility=hidden -nostdlib -w".split(' '));
         gcc.arg("-I").arg(&environment).arg("-I").arg(top.join("riscv-tests/isa/macros/scalar"));
+        gcc.arg(&self.source);
         if self.environment == 'v' {
             self.add_kernel(&mut gcc, &environment)?;
         }
-        tools::output(gcc.arg("-T").arg(environment.join("link.ld")).arg(&self.source).arg("-o").arg(&built))?;
+        tools::output(gcc.arg("-T").arg(environment.join("link.ld")).arg("-o").arg(&built))?;
         files::write(&self.elf, files::read(&built)?)
     }
 
     fn add_kernel(&self, gcc: &mut Command, environment: &Path) -> Result<()> {
         // ENTROPY decides which frames back the test's pages.
         gcc.args(["-std=gnu99", "-O2", &format!("-DENTROPY=0x{}", &files::hash(&self.name)[..7])]);
-        gcc.args([&guest::picolibc()?, "-Wl,--no-gc-sections"]);
+        gcc.args([&guest::picolibc()?, "-Wl,--no-gc-sections,--wrap=wtf"]);
         gcc.args(["entry.S", "string.c", "vm.c"].map(|file| environment.join(file)));
+        gcc.arg(files::validation("check/paged_tests.S"));
         Ok(())
     }
 
@@ -69,10 +67,8 @@ impl Test {
         match self.name.as_str() {
             // The code for an unexpected trap is 668, which does not fit an exit status.
             "rv64ui-p-ma_data" => run.exited(&[255, 668 % 256]),
-            "rv64ui-v-ma_data" => {
-                ensure!(run.output.contains("unexpected exception"), "the misaligned access did not trap");
-                run.exited(&[1])
-            }
+            // 64 + mcause, from `paged_tests.S`.
+            "rv64ui-v-ma_data" => run.exited(&[68]),
             _ => run.exited(&[0]),
         }
     }
