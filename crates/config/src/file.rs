@@ -103,6 +103,8 @@ fn syntax(text: &str, error: &toml::de::Error) -> Error {
         match line.split_once('=').map(|(key, value)| (key.trim(), value.split('#').next().unwrap_or(value).trim())) {
             _ if error.message().contains("duplicate") => "give each key and each table once".to_owned(),
             _ if line.contains(['\u{201c}', '\u{201d}', '\u{2018}', '\u{2019}']) => "use straight quotes".to_owned(),
+            _ if line.contains('\r') => "end lines with LF or CRLF, not with CR alone".to_owned(),
+            _ if line.contains('\u{a0}') => "replace its no-break spaces with ordinary ones".to_owned(),
             _ if line.starts_with('{') => {
                 "a configuration is TOML, not JSON: write one `key = value` on each line".to_owned()
             }

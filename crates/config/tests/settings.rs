@@ -130,7 +130,9 @@ fn tables_dotted_keys_and_windows_files_mean_the_same() {
 
 #[test]
 fn a_bad_file_changes_nothing_and_its_error_has_the_line() {
-    let cases: [(&str, &[&str]); 11] = [
+    let cases: [(&str, &[&str]); 13] = [
+        ("[memory]\rlatency = 3\r", &["line 2", "CR alone"]),
+        ("memory.latency =\u{a0}3", &["line 2", "no-break"]),
         ("[dcache]\n\nways = 0", &["line 4", "`dcache.ways`", "`0`", "from 1 to 64"]),
         ("[memory]\nlatancy = 3", &["line 3", "did you mean `memory.latency`?"]),
         ("memory.size = 16 MiB # RAM", &["line 2", "memory.size = \"16 MiB\""]),
