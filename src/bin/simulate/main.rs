@@ -1,2 +1,52 @@
-//! xtask
-fn main() {}
+//! `simulate`: runs a program on a modelled core and reports what each security mechanism cost.
+
+mod args;
+mod console;
+mod input;
+mod interrupt;
+mod keys;
+mod output;
+mod run;
+mod setup;
+mod stdin;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use tollgate::{Exit, Reason};
+
+use args::{Args, Command};
+use run::Program;
+
+fn main() -> ExitCode {
+    let args = Args::parse();
+    let outcome = match (args.command, args.program) {
+        (Some(Command::Demo(options)), _) => run::run(Program::Demo, &options),
+        (Some(Command::Keys(options)), _) => keys::list(&options).map(|()| 0),
+        (Some(Command::Compare(_)), _) => Err(setup::not_yet("`simulate compare`", "run each program with --json")),
+        (Some(Command::Cc(_)), _) => Err(setup::not_yet("`simulate cc`", "call the compiler itself")),
+        (Some(Command::Sweep(_)), _) => Err(setup::not_yet("`simulate sweep`", "loop over --set with --json")),
+        (Some(Command::Reproduce(_)), _) => Err(setup::not_yet("`simulate reproduce`", "try `simulate demo`")),
+        // After an option, clap takes a subcommand's name for the program.
+        (None, Some(path)) if path.as_os_str() == "demo" => run::run(Program::Demo, &args.options),
+        (None, Some(path)) if path.as_os_str() == "keys" => keys::list(&args.options.config).map(|()| 0),
+        (None, path) => run::run(Program::File(&path.expect("clap requires a program")), &args.options),
+    };
+    let code = outcome.unwrap_or_else(|error| {
+        complain(format_args!("{error:#}"));
+        Exit::new(Reason::Refused).code
+    });
+    // A process has eight bits to exit with, and a guest's 256 must not pass for success.
+    ExitCode::from(u8::try_from(code).unwrap_or(u8::MAX))
+}
+
+/// Writes to standard error. If that is closed, there is nobody to tell.
+fn tell(text: impl Display) {
+    let _ = io::stderr().write_all(text.to_string().as_bytes());
+}
+
+fn complain(error: impl Display) {
+    tell(format_args!("error: {error}\n"));
+}
