@@ -124,10 +124,14 @@ impl Board {
         let cycle =
             |tick| u64::try_from((u128::from(tick) * u128::from(self.frequency)).div_ceil(TIMEBASE_HZ.into())).ok();
         self.timer = self.virt.timer_deadline(ticks).and_then(cycle).filter(|&cycle| now < cycle && cycle < NEVER);
-        let listening = !self.input_lines().is_empty() || self.awaits_htif_input();
-        let poll = listening.then(|| (now + 1).next_multiple_of(self.input_interval()));
+        let poll = self.is_listening().then(|| (now + 1).next_multiple_of(self.input_interval()));
         self.next_event = self.timer.into_iter().chain(poll).min().unwrap_or(u64::MAX);
         Ok(())
+    }
+
+    /// Whether input may yet change something by itself.
+    pub fn is_listening(&self) -> bool {
+        !self.input_lines().is_empty() || self.awaits_htif_input()
     }
 
     /// The lines that input may yet raise.

@@ -44,7 +44,7 @@ impl Machine {
         self.clock.now(&self.hart)
     }
 
-    /// The instruction that the last call retired, if that was [`Machine::step`] and it retired one.
+    /// The instruction that the last step or run retired, if it retired exactly one under a limit on instructions.
     pub fn retired(&self) -> Option<Retired> {
         self.retired
     }

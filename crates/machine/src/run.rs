@@ -3,7 +3,7 @@
 //! Far from any deadline, whole blocks run back to back. Near one (a limit, the timer), blocks are cut so that none can
 //! pass it. So the instruction at which anything happens follows from the counts alone, never from where blocks end.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use core_isa::riscv::{Block, Blocks, Hart, Stop, Trap, Why};
 use report::{Exit, Reason};
@@ -64,9 +64,11 @@ impl Machine {
 
     /// Runs until the guest exits, can make no more progress, or reaches a limit. After a limit it can run on.
     pub fn run_until(&mut self, limits: &Limits) -> Exit {
-        let began = Instant::now();
-        self.proceed(limits, Some(began));
-        self.retired = None;
+        let (began, before) = (Instant::now(), self.instructions());
+        if !matches!(self.exit.reason, Reason::Exited | Reason::Failed) {
+            self.proceed(limits, began);
+        }
+        self.retired = self.retired.filter(|_| self.instructions() == before + 1);
         self.board.virt.console.flush();
         self.host_time += began.elapsed();
         self.exit.clone()
@@ -76,22 +78,17 @@ impl Machine {
     ///
     /// A guest that is waiting for input returns without having retired one.
     pub fn step(&mut self) -> Exit {
-        let limits = Limits::default().instructions(self.instructions() + 1).host_time(std::time::Duration::ZERO);
-        self.retired = None;
-        self.proceed(&limits, None);
-        self.board.virt.console.flush();
-        if self.exit.reason == Reason::InstructionLimit {
+        let limits = Limits::default().instructions(self.instructions() + 1).host_time(Duration::ZERO);
+        if self.run_until(&limits).reason == Reason::InstructionLimit {
             self.exit = Exit::new(Reason::Running);
         }
         self.exit.clone()
     }
 
-    fn proceed(&mut self, limits: &Limits, began: Option<Instant>) {
-        if matches!(self.exit.reason, Reason::Exited | Reason::Failed) {
-            return;
-        }
-        let overdue = || limits.host_time.is_some_and(|allowed| began.is_none_or(|began| began.elapsed() >= allowed));
+    fn proceed(&mut self, limits: &Limits, began: Instant) {
+        let overdue = || limits.host_time.is_some_and(|allowed| began.elapsed() >= allowed);
         let (start, mut next_look) = ((self.hart.retired, self.hart.pc), self.hart.retired + STRIDE);
+        self.retired = None;
         self.exit = loop {
             let (retired, pc) = (self.hart.retired, self.hart.pc);
             if limits.address == Some(pc) && (retired, pc) != start {
@@ -274,12 +271,11 @@ impl Machine {
         if !by_input && !self.hart.would_wake_on(self.board.timer_lines()) {
             return Err(self.stuck_asleep());
         }
-        let by_input = by_input && self.board.timer_lines().is_empty();
-        if by_input {
+        if !self.hart.would_wake_on(self.board.timer_lines()) {
             self.board.wait_for_input();
         }
         self.hart.volatile = true;
         self.idle(self.board.next_event.min(limits.cycles).saturating_sub(now));
-        Ok(true)
+        Ok(self.board.is_listening())
     }
 }

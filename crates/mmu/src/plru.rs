@@ -26,6 +26,7 @@ impl Touch {
 /// The shape of a tree over `ways` ways, whose nodes are bits `first..first + ways - 1` of a word.
 #[derive(Clone, Debug)]
 pub(crate) struct Tree {
+    ways: usize,
     first: u32,
     touches: Vec<Touch>,
 }
@@ -34,14 +35,14 @@ impl Tree {
     pub(crate) fn new(ways: usize, first: u32) -> Self {
         let touch = |way: usize| {
             let mut touch = Touch::default();
-            descend(ways, first, |node, split| {
+            descend(ways, first, |node, lower| {
                 touch.clear |= node;
-                touch.set |= if way < split { node } else { 0 };
-                way >= split
+                touch.set |= if way & lower == 0 { node } else { 0 };
+                way & lower != 0
             });
             touch
         };
-        Tree { first, touches: (0..ways).map(touch).collect() }
+        Tree { ways, first, touches: (0..ways.next_power_of_two()).map(touch).collect() }
     }
 
     #[inline]
@@ -50,11 +51,11 @@ impl Tree {
     }
 
     pub(crate) fn victim(&self, tree: u64) -> usize {
-        descend(self.touches.len(), self.first, |node, _| tree & node != 0)
+        descend(self.ways, self.first, |node, _| tree & node != 0)
     }
 }
 
-/// Goes from the root to a way. `upper` gets a node's bit and the first way of its upper half, and picks a half.
+/// Goes from the root to a way. `upper` gets a node's bit and the size of its lower half, and picks a half.
 ///
 /// The lower half is the largest power of two that leaves the upper one a way, as in Rocket's `PseudoLRU`.
 #[inline]
@@ -65,7 +66,7 @@ fn descend(mut ways: usize, first: u32, mut upper: impl FnMut(u64, usize) -> boo
         let split = base + lower;
         // Each boundary between two ways belongs to exactly one node.
         (base, ways) =
-            if upper(1 << (first as usize + split - 1), split) { (split, ways - lower) } else { (base, lower) };
+            if upper(1 << (first as usize + split - 1), lower) { (split, ways - lower) } else { (base, lower) };
     }
     base
 }
@@ -89,10 +90,10 @@ impl PseudoLru {
 
     /// How many ways there are.
     pub fn ways(&self) -> usize {
-        self.tree.touches.len()
+        self.tree.ways
     }
 
-    /// Marks a way as just used.
+    /// Marks a way as just used. A number from `ways` up to the next power of two stands for the way that its bits lead to.
     #[inline]
     pub fn touch(&mut self, way: usize) {
         self.state = self.tree.touch(way).apply(self.state);

@@ -136,7 +136,12 @@ impl Walk {
 
 /// Whether bits 63:38 of an address are all the same. Any other address faults without a walk.
 pub fn is_canonical(address: u64) -> bool {
-    (address as i64) << 25 >> 25 == address as i64
+    canonical(address) == address
+}
+
+/// The canonical address with the same low 39 bits.
+pub fn canonical(address: u64) -> u64 {
+    ((address as i64) << 25 >> 25) as u64
 }
 
 /// Walks the table at physical address `root` for `address`. `read` gives `None` where memory refuses the load.

@@ -158,6 +158,8 @@ bitflags::bitflags! {
         const RETURN = 1 << 8;
         /// Holds up decode for a short while, as a hint from a spin loop.
         const PAUSE = 1 << 9;
+        /// It is no access, but the command that it leaves on the data cache's port is a read.
+        const IDLE_READ = 1 << 10;
     }
 }
 

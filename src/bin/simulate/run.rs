@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use tollgate::{Exit, Host, Limits, Machine, Reason, Report};
+use tollgate::{Exit, Limits, Machine, Reason, Report};
 
 use crate::args::RunOptions;
 use crate::console::Console;
@@ -95,12 +95,10 @@ impl Run {
 
     /// Runs to the end and prints the report.
     fn finish(mut self) -> Report {
-        let began = Instant::now();
         let exit =
             self.run_in_slices().and_then(|exit| self.trace.take().map_or(Ok(()), Writer::finish).map(|()| exit));
         let mut report = self.machine.report();
-        // The machine does not time single steps.
-        report.host = Host::new(began.elapsed().as_secs_f64(), report.instructions, report.cycles);
+
         report.exit = exit.unwrap_or_else(|error| Exit::new(Reason::Failed).with_message(format!("{error:#}")));
         let line_end = if self.console.finish() { "\n" } else { "" };
         tell(format_args!("{line_end}\n{report}"));
@@ -108,10 +106,8 @@ impl Run {
     }
 
     fn run_in_slices(&mut self) -> Result<Exit> {
-        let limits = Limits::default().instructions(self.max_instructions).cycles(self.max_cycles).host_time(SLICE);
         loop {
-            // When a traced run is at a limit, `run_until` only names it.
-            let exit = self.trace_slice()?.unwrap_or_else(|| self.machine.run_until(&limits));
+            let exit = self.run_slice()?;
             self.console.check()?;
             if exit.reason != Reason::Running {
                 return Ok(exit);
@@ -123,19 +119,20 @@ impl Run {
         }
     }
 
-    /// Steps and traces for one slice. Gives nothing if there is no trace, or at a limit.
-    fn trace_slice(&mut self) -> Result<Option<Exit>> {
-        let Some(trace) = &mut self.trace else { return Ok(None) };
+    fn run_slice(&mut self) -> Result<Exit> {
+        let limits = Limits::default().instructions(self.max_instructions).cycles(self.max_cycles).host_time(SLICE);
+        let Some(trace) = &mut self.trace else { return Ok(self.machine.run_until(&limits)) };
         let began = Instant::now();
-        while self.machine.cycles() < self.max_cycles && self.machine.instructions() < self.max_instructions {
-            let exit = self.machine.step();
+        while began.elapsed() < SLICE {
+            let next = self.max_instructions.min(self.machine.instructions() + 1);
+            let exit = self.machine.run_until(&limits.instructions(next));
             if let Some(retired) = self.machine.retired() {
                 writeln!(trace, "{} {:016x} {:08x}", retired.cycle, retired.pc, retired.bits)?;
             }
-            if exit.reason != Reason::Running || began.elapsed() >= SLICE {
-                return Ok(Some(exit));
+            if exit.reason != Reason::InstructionLimit || next == self.max_instructions {
+                return Ok(exit);
             }
         }
-        Ok(None)
+        Ok(Exit::new(Reason::Running))
     }
 }

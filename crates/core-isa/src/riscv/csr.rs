@@ -57,8 +57,9 @@ registers! {
     MVENDORID "mvendorid" 0xf11  MARCHID "marchid" 0xf12  MIMPID "mimpid" 0xf13  MHARTID "mhartid" 0xf14
 }
 
+/// `fp_csr`, which looks at only enough bits to tell the registers that exist apart.
 pub(crate) fn is_float(number: u16) -> bool {
-    (FFLAGS..=FCSR).contains(&number)
+    number & 0x900 == 0
 }
 
 /// `write_flush`: any write but to the scratch, epc, cause and tval registers restarts the pipeline.

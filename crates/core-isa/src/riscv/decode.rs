@@ -1,6 +1,6 @@
 //! From bits to an operation and its shape, through the rows of the extensions and the mechanisms.
 
-use timing::{Class, Flags, MemoryOp, Owner, Resources, Shape, Transfer};
+use timing::{Class, Flags, MemoryOp, MulDivOp, Owner, Resources, Shape, Transfer};
 
 use super::extensions::{self, c, system};
 use super::hart::{DISCARD, FLOAT_REGISTERS};
@@ -36,6 +36,25 @@ const ILLEGAL: Row = Row {
     flags: Flags::empty(),
     run: |hart, op, _| hart.raise_illegal(op),
 };
+
+/// Rocket's interlocks go by the major opcode, so they hold up an illegal word too. That matters: decode sees one
+/// whenever it has only the first half of an instruction.
+fn illegal(word: u32) -> Row {
+    let format = match (word & OPCODE, field(word, 31, 30), field(word, 28, 28)) {
+        (0x03 | 0x13 | 0x1b | 0x67, ..) => Format::I,
+        (0x23 | 0x63, ..) => Format::S,
+        (0x2f | 0x33 | 0x3b, ..) => Format::R,
+        (0x43 | 0x47 | 0x4b | 0x4f, ..) => Format::F_FFF,
+        (0x53, 0, _) => Format::F_FF,
+        (0x53, 1, _) => Format::F_F,
+        (0x53, 2, 0) => Format::X_FF,
+        (0x53, _, 0) => Format::X_F,
+        (0x53, ..) => Format::F_X,
+        _ => Format::NONE,
+    };
+    let multiplies = matches!(word & OPCODE, 0x33 | 0x3b) && field(word, 25, 25) == 1;
+    Row { format, class: if multiplies { Class::MulDiv(MulDivOp::Mul, 8) } else { Class::Alu }, ..ILLEGAL }
+}
 
 /// Where an instruction must stand in its block.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,7 +114,7 @@ impl Decoder {
 
     fn find(&self, word: u32) -> Entry {
         let found = self.by_opcode[(word & OPCODE) as usize].iter().find(|entry| entry.row.pattern.matches(word));
-        found.copied().unwrap_or(ILLEGAL.into())
+        found.copied().unwrap_or_else(|| illegal(word).into())
     }
 
     /// The handler of an instruction, without any hook.
@@ -177,7 +196,8 @@ impl Decoder {
             flags.set(Flags::ACQUIRE, field(word, 26, 26) == 1);
             flags.set(Flags::RELEASE, field(word, 25, 25) == 1);
         }
-        flags.set(Flags::PAUSE, class == Class::Fence && field(word, 23, 20) == 0);
+        flags.set(Flags::PAUSE, matches!(class, Class::Fence | Class::FenceInstructions) && field(word, 23, 20) == 0);
+        flags.set(Flags::IDLE_READ, matches!(word & OPCODE, 0x0f | 0x13 | 0x17 | 0x1b | 0x3b));
         let mut owner = entry.owner;
         if let Some((number, writes)) = system::csr_access(word).filter(|_| class == Class::Csr) {
             flags.set(Flags::FLUSH, writes && csr::write_flushes(number));

@@ -7,7 +7,7 @@ use super::store_buffer::{StoreBuffer, Traffic};
 use super::tables::{Lookup, Query, RAW_HAZARD, Requester};
 use super::walker::{Side, TlbState, Walker};
 use crate::cache::Holding;
-use crate::{Cause, Class, MemoryOp, Owner, Resources, Shape};
+use crate::{Cause, Class, Flags, MemoryOp, Owner, Resources, Shape};
 
 /// `lrscCycles` and `lrscBackoff`: a reservation holds while its counter is above the second.
 const RESERVATION_CYCLES: u8 = 80;
@@ -89,7 +89,10 @@ pub(super) struct Cycle {
     pub replay_next: bool,
     pub s1: Option<Request>,
     pub takes_probe: bool,
-    s0: Option<Class>,
+    /// Whether the core, and whether anyone, asks to enter stage 1.
+    core_requests: bool,
+    requested: bool,
+    drains: bool,
     traffic: Traffic,
     /// The last beat of any response is here (`perf.grant`).
     granted: bool,
@@ -204,6 +207,7 @@ impl DataCache {
             Request { refused: s1_nack, ..request }
         });
 
+        let core_requests = s0.is_some_and(Shape::uses_data_cache);
         let s0 = if walker.is_requesting() {
             Some(Class::Memory(MemoryOp::Load, 8))
         } else {
@@ -223,6 +227,7 @@ impl DataCache {
             interrupted: release_in_flight || self.nacked_before,
         };
 
+        let drains = self.stores.drains(traffic);
         let holds_off_probe = self.probe_truce > 0 || self.reservation > RESERVATION_BACKOFF;
         let probe_has_tags =
             bus.offers_probe() && (!holds_off_probe || (1..=RESERVATION_BACKOFF).contains(&self.reservation));
@@ -240,7 +245,7 @@ impl DataCache {
             Some(_) => Some(Cause::Dcache),
             None if device_waits => Some(Cause::Device),
             None if probe_has_tags => Some(Cause::Icache),
-            None if s0_reads.unwrap_or(self.port_reads) && self.stores.drains(traffic) => Some(Cause::Replay),
+            None if s0_reads.unwrap_or(self.port_reads) && drains => Some(Cause::Replay),
             None => None,
         };
         let granted =
@@ -251,7 +256,9 @@ impl DataCache {
             replay_next: device_due.is_some_and(|access| access.writes.is_some()) && !device_waits,
             s1,
             takes_probe,
-            s0,
+            core_requests,
+            requested: s0.is_some(),
+            drains,
             traffic,
             granted,
             device_done: device_due.is_some() && !device_waits,
@@ -293,20 +300,22 @@ impl DataCache {
         core_issued: Option<&Shape>,
     ) -> Option<Release> {
         let nacked = self.nack().is_some();
-        let core_requests = cycle.s0.is_some() && !walker.is_requesting();
+
         let core_busy = cycle.busy.or(walker.is_requesting().then(|| self.miss_cause(walker)));
-        self.blocked = core_busy
-            .filter(|_| !cycle.granted && (self.blocked.is_some() || core_requests || self.core_nack().is_some()));
+        self.blocked = core_busy.filter(|_| {
+            !cycle.granted && (self.blocked.is_some() || cycle.core_requests || self.core_nack().is_some())
+        });
         self.stores.advance(
             cycle.traffic,
             cycle.s1.filter(|request| request.kind.writes()).map(|request| request.kind.reads()),
         );
         self.reservation = self.next_reservation();
         self.nacked_before = nacked && !self.stores.is_empty();
-        let issued_read = core_issued.map(|shape| matches!(shape.class, Class::Memory(kind, _) if kind.reads()));
+        let issued_read = core_issued
+            .map(|shape| shape.has(Flags::IDLE_READ) || matches!(shape.class, Class::Memory(kind, _) if kind.reads()));
         self.port_reads = issued_read.unwrap_or(self.port_reads) && (!self.stores.is_empty() || cycle.s1.is_some());
-        self.s1_valid = cycle.s0.is_some() && cycle.busy.is_none();
-        self.s1_from_core = self.s1_valid && core_requests;
+        self.s1_valid = cycle.requested && cycle.busy.is_none();
+        self.s1_from_core = self.s1_valid && !walker.is_requesting();
 
         self.probe_truce = self.probe_truce.saturating_sub(1);
         self.device_result = self.device.take_if(|_| cycle.device_done);
@@ -345,6 +354,8 @@ impl DataCache {
     fn advance_release(&mut self, run: &mut Run, cycle: &Cycle) -> Option<Release> {
         let mut release = None;
         self.releasing = match self.releasing {
+            // Pending stores have the array first.
+            Some(Releasing::Line { primed: 0, .. }) if cycle.drains => self.releasing,
             Some(Releasing::Line { probed, primed: primed @ 0..2, sent }) => {
                 Some(Releasing::Line { probed, primed: primed + 1, sent })
             }

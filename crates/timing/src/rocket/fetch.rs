@@ -123,8 +123,10 @@ pub(super) struct Fetch {
     starved: Charge,
 }
 
-/// The BHT clears one of its 512 entries a cycle, and the boot code has taken the first 93 of those cycles.
-const BHT_CLEARING_CYCLES: u16 = 512 - 93;
+/// The BHT clears one of its 512 entries a cycle, and the boot code has taken the first of those cycles.
+const BHT_CLEARING_CYCLES: u16 = 512 - super::BOOT_CYCLES;
+/// Pre-decode takes a return address without extending its sign, so in the upper half of memory it is always wrong.
+const RAS_BITS: u64 = (1 << 39) - 2;
 const BUBBLE: Charge = Charge { cause: Cause::Fetch, owner: Owner::NONE };
 
 impl Fetch {
@@ -203,7 +205,7 @@ impl Fetch {
             if !prediction.taken() {
                 let target = match shape.transfer {
                     _ if shape.has(Flags::RETURN) => {
-                        Some(run.ask(Query::PeekReturn)).filter(|&top| top != 0).map(|top| top & !1)
+                        Some(run.ask(Query::PeekReturn)).filter(|&top| top != 0).map(|top| top & RAS_BITS)
                     }
                     Transfer::Indirect => None,
                     _ => Some(after.wrapping_sub(shape.size.into()).wrapping_add_signed(shape.offset.into())),
@@ -212,7 +214,7 @@ impl Fetch {
                 offer.wrong_path |= target.is_none();
                 // `fetch_bubble_likely`: an entry is worth having only if the queue does not hide the bubble.
                 if target.is_some() && !prediction.hit() && self.queue.len() < 2 && !self.wrong_path {
-                    offer.update = Some((after.wrapping_sub(2), Update { kind: Some(kind), slot: Slot::Fresh }));
+                    offer.update = Some((after.wrapping_sub(2), Update::new(Some(kind), Slot::Fresh)));
                 }
                 (last, slot) = (index, Slot::Fresh);
             }
@@ -370,7 +372,10 @@ impl Fetch {
         }
         if let Some((transfer, update)) = update {
             run.ask(Query::AimBtb { target: pc });
-            self.change_btb(run, Query::UpdateBtb { pc: transfer, update });
+            self.change_btb(
+                run,
+                Query::UpdateBtb { pc: transfer, update: Update { overridden: prediction.zapped(), ..update } },
+            );
             if prediction.taken() && next_update.is_none() {
                 run.ask(Query::TouchBtb);
             }

@@ -64,6 +64,8 @@ impl Default for Parameters {
     }
 }
 
+/// Cycles from reset until the reference board's boot code jumps to the program, where this clock starts.
+const BOOT_CYCLES: u16 = 93;
 /// Lines of code that may be remembered when the memo is off or tiny.
 const MIN_LINE_BYTES: usize = 4 << 20;
 

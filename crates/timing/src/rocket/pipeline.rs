@@ -217,17 +217,18 @@ impl Pipeline {
             return MemoryCycle { next: Stage::Bubble(redirect.charge), ..cycle };
         }
         let Stage::Valid(Instruction { pc, shape, guess, .. }) = self.memory else { return cycle };
-        if run.trap() == Some(End::Trap) {
-            return MemoryCycle { traps: true, ..cycle };
-        }
         cycle.traps = run.trap().is_some();
+        if cycle.traps && run.bits().is_none() {
+            return cycle;
+        }
 
-        let transfer = if shape.class == Class::Alu { shape.transfer } else { Transfer::None };
+        let executes = run.trap() != Some(End::Trap);
+        let transfer = if shape.class == Class::Alu && executes { shape.transfer } else { Transfer::None };
         let taken = transfer != Transfer::None && (transfer != Transfer::Branch || run.taken());
-        let fences = shape.class == Class::FenceTranslations;
+        let fences = shape.class == Class::FenceTranslations && executes;
         let next_pc = match transfer {
             // The TLB is given the fence's address by sending fetch there.
-            _ if fences => run.ask(Query::FencedPage),
+            _ if fences => run.ask(Query::FencedAddress),
             Transfer::Indirect => run.ask(Query::NextPc),
             _ if taken => pc.wrapping_add_signed(shape.offset.into()),
             _ => pc.wrapping_add(shape.size.into()),
@@ -240,8 +241,8 @@ impl Pipeline {
             None if self.fetch.starved().cause != Cause::Fetch => self.fetch.starved(),
             _ => Cause::Mispredict.of(shape.owner),
         };
-        cycle.redirect = (mispredicted || fences).then_some(Redirect { pc: next_pc, charge });
-        let update = Update { kind: taken.then(|| predecode::kind(&shape)), slot: guess.slot };
+        cycle.redirect = (mispredicted && executes || fences).then_some(Redirect { pc: next_pc, charge });
+        let update = Update::new(taken.then(|| predecode::kind(&shape)), guess.slot);
         cycle.resolution = Some(Resolution {
             pc: pc.wrapping_add(shape.size.into()).wrapping_sub(2),
             guess,
@@ -250,7 +251,9 @@ impl Pipeline {
             update: (mispredicted && (taken || transfer == Transfer::None)).then_some(update),
         });
 
-        let replay = if dcache.replay_next && shape.has(Flags::WRITES_INTEGER) {
+        let replay = if !executes {
+            None
+        } else if dcache.replay_next && shape.has(Flags::WRITES_INTEGER) {
             // `dcache_kill_mem`: a device's data has the write port.
             dcache.s1 = None;
             Some(Cause::Device.of(shape.owner))

@@ -8,13 +8,13 @@ const WORDS: usize = 1 << (MATCH_BITS - 2);
 const PAGES: usize = 6;
 const BHT_ENTRIES: usize = 512;
 
-/// `CFIType`. The values matter when several entries match and their fields are ORed.
+/// `CFIType`, as what it makes a lookup do: ask the BHT, nothing, or ask the return address stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
-    Branch = 0,
-    Jump = 1,
-    Call = 2,
-    Return = 3,
+    Branch = 1,
+    Jump = 0,
+    Call = 4,
+    Return = 2,
 }
 
 /// Which entry a BTB update writes: the one that the lookup of its word named.
@@ -37,6 +37,14 @@ pub(super) struct Update {
     /// `None` removes the entry.
     pub kind: Option<Kind>,
     pub slot: Slot,
+    /// Duplicates are being removed in the same cycle, which keeps the entry's valid bit from changing.
+    pub overridden: bool,
+}
+
+impl Update {
+    pub fn new(kind: Option<Kind>, slot: Slot) -> Self {
+        Update { kind, slot, overridden: false }
+    }
 }
 
 /// Changes to the global history that the table has not seen yet: drop the newest bits, then add some.
@@ -131,7 +139,7 @@ pub(super) struct Predictor {
     matching: Box<[u64; WORDS]>,
     /// Bit n says whether `matching` has any for word n of a line.
     occupied: Box<[u16; WORDS / 16]>,
-    /// For each word, the entry that matched it last.
+    /// For each word, the entry that its last lookup named.
     last_match: Box<[u8; WORDS]>,
     last_hit: usize,
     /// Indexed by `Entry::page`, so the first and the last are never valid.
@@ -147,7 +155,8 @@ pub(super) struct Predictor {
     ras_depth: usize,
 }
 
-const NO_PAGE: u64 = u64::MAX;
+/// Matches no page, and reads as page 0 in a target.
+const NO_PAGE: u64 = 1 << 63;
 
 fn page_of(pc: u64) -> u64 {
     pc << 25 >> 25 >> MATCH_BITS
@@ -214,11 +223,12 @@ impl Predictor {
             (index, entry) = self.zap(pc);
             answer |= Prediction::ZAPPED;
         }
+        self.last_match[word_of(pc)] = index as u8;
         if self.pages[usize::from(entry.page) % 8] != page_of(pc) {
             return Prediction(answer);
         }
         answer |= Prediction::HIT | u64::from(entry.half) * Prediction::UPPER_HALF;
-        if entry.kind == Kind::Branch as u8 && !bht {
+        if entry.kind & Kind::Branch as u8 != 0 && !bht {
             return Prediction(answer);
         }
         self.last_hit = index;
@@ -226,7 +236,7 @@ impl Predictor {
             self.touch();
         }
         let target = match self.return_address() {
-            Some(address) if entry.kind == Kind::Return as u8 => address,
+            Some(address) if entry.kind & Kind::Return as u8 != 0 => address,
             _ => self.pages[usize::from(entry.target_page + 1) % 8] << MATCH_BITS | u64::from(entry.target),
         };
         Prediction(answer | Prediction::TAKEN | target << Prediction::TARGET_SHIFT)
@@ -236,22 +246,20 @@ impl Predictor {
     #[cold]
     fn zap(&mut self, pc: u64) -> (usize, Entry) {
         let word = word_of(pc);
-        let (mut index, mut blend, mut any_branch) = (0, Entry::default(), false);
+        let (mut index, mut blend) = (0, Entry::default());
         for (at, entry) in self.entries.iter().enumerate().filter(|(at, _)| self.matching[word] >> at & 1 != 0) {
             index |= at;
             blend.target |= entry.target;
             blend.page |= entry.page;
             blend.target_page |= entry.target_page;
             blend.half |= entry.half;
-            blend.kind = blend.kind.max(entry.kind);
-            any_branch |= entry.kind == Kind::Branch as u8;
+            blend.kind |= entry.kind;
         }
-        if any_branch {
-            blend.kind = Kind::Branch as u8;
+        if usize::from(blend.target_page) >= PAGES {
+            blend.target_page -= 2;
         }
         self.set_matching(word, 0);
-        index = index.min(self.recency.ways() - 1);
-        self.last_match[word] = index as u8;
+
         (index, blend)
     }
 
@@ -282,17 +290,21 @@ impl Predictor {
     /// Writes the entry for the transfer whose last half is at `pc`.
     pub fn update(&mut self, pc: u64, target: u64, update: Update) {
         let word = word_of(pc);
-        let index = match update.slot {
-            Slot::Fresh => self.recency.victim(),
+        let named = match update.slot {
+            Slot::Fresh => usize::MAX,
             Slot::Matched => self.last_match[word].into(),
-            Slot::Unknown if self.matching[word] != 0 => self.last_match[word].into(),
+            Slot::Unknown if self.matching[word] != 0 => self.matching[word].trailing_zeros() as usize,
             Slot::Unknown | Slot::First => 0,
         };
+        let index = if named < self.recency.ways() { named } else { self.recency.victim() };
         self.recency.touch(index);
         let (page, target_page) = self.claim_pages(page_of(pc), page_of(target));
         let old = usize::from(self.entries[index].word);
+        let was_valid = self.matching[old] >> index & 1 != 0;
         self.set_matching(old, self.matching[old] & !(1 << index));
-        if let Some(kind) = update.kind {
+        let valid = if update.overridden { was_valid } else { update.kind.is_some() };
+        if valid {
+            let kind = update.kind.unwrap_or(Kind::Branch);
             self.entries[index] = Entry {
                 word: word as u16,
                 target: (target % (1 << MATCH_BITS)) as u16,
@@ -302,7 +314,6 @@ impl Predictor {
                 half: (pc >> 1 & 1) as u8,
             };
             self.set_matching(word, self.matching[word] | 1 << index);
-            self.last_match[word] = index as u8;
         }
     }
 

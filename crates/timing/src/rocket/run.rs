@@ -68,10 +68,10 @@ impl<'r, 't, 'w> Run<'r, 't, 'w> {
         self.tape.constants().code.range_owner(pc)
     }
 
-    /// The bits of the current operation, if it got far enough to have any.
+    /// The bits of the current operation, unless it could not be fetched or an interrupt takes its place.
     pub fn bits(&self) -> Option<u32> {
         let batch = self.tape.constants().batch;
-        batch.bits.get(usize::from(self.op)).copied().filter(|_| self.trap() != Some(End::Trap))
+        batch.bits.get(usize::from(self.op)).copied()
     }
 
     /// How the current operation traps, if it does.

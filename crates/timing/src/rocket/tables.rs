@@ -116,8 +116,8 @@ pub(super) enum Query {
     FlushIcache,
     /// Fetch starts to use the machine's current mode and page table.
     SwitchContext,
-    /// The page that the batch's fence names.
-    FencedPage,
+    /// The address that the batch's fence names.
+    FencedAddress,
     FenceTranslations,
     MissItlb {
         pc: u64,
@@ -299,7 +299,7 @@ impl Arrays {
             stores: [0; 2],
             hazard_mask: (parameters.dcache.sets as u64 * LINE_SIZE - 1) & !7,
             grant: (0, Way::EMPTY),
-            evicted: u64::MAX,
+            evicted: 0,
             data_used_bus_last: true,
         };
         arrays.boot(entry);
@@ -313,7 +313,7 @@ impl Arrays {
             [(0x1_0042, 0x1_0000, Kind::Jump), (0x1_0014, 0x1000_0000, Kind::Jump), (0x1000_000a, entry, Kind::Return)]
         {
             self.icache.step();
-            self.predictor.update(pc, target, Update { kind: Some(kind), slot: Slot::Fresh });
+            self.predictor.update(pc, target, Update::new(Some(kind), Slot::Fresh));
         }
     }
 
@@ -323,8 +323,9 @@ impl Arrays {
         self.lines.retain(held.map(|way| &mut way.payload));
     }
 
+    /// A fetch that faults still reads the cache, and pre-decode acts on what it finds. So the error has an address too.
     #[inline(always)]
-    fn translate_fetch(&mut self, pc: u64, touch: bool) -> Result<u64, Fetched> {
+    fn translate_fetch(&mut self, pc: u64, touch: bool) -> Result<u64, (Fetched, Option<u64>)> {
         if self.context.root.is_none() {
             return Ok(pc);
         }
@@ -339,16 +340,16 @@ impl Arrays {
     }
 
     #[inline(never)]
-    fn search_itlb(&mut self, pc: u64, touch: bool) -> Result<u64, Fetched> {
-        if !sv39::is_canonical(pc) {
-            return Err(Fetched::Fault);
-        }
-        let (page, used) = self.itlb.peek(pc);
+    fn search_itlb(&mut self, pc: u64, touch: bool) -> Result<u64, (Fetched, Option<u64>)> {
+        let (page, used) = self.itlb.peek(sv39::canonical(pc));
         if touch {
             self.itlb.touch(used);
         }
-        let permit = Permit::new(self.context.privilege);
-        let address = page.ok_or(Fetched::TlbMiss)?.translate(pc, Access::Fetch, permit).or(Err(Fetched::Fault))?;
+        let page = page.ok_or((if sv39::is_canonical(pc) { Fetched::TlbMiss } else { Fetched::Fault }, None))?;
+        let address = page.pte.address() | pc & (page.size() - 1);
+        if !sv39::is_canonical(pc) || page.translate(pc, Access::Fetch, Permit::new(self.context.privilege)).is_err() {
+            return Err((Fetched::Fault, Some(address)));
+        }
         let page = pc >> mmu::PAGE_BITS;
         self.fetch_pages[page as usize % FETCH_PAGES] =
             FetchPage { page, offset: address.wrapping_sub(pc), touch: used };
@@ -440,19 +441,23 @@ impl World<'_> {
     #[inline(always)]
     fn fetch(&mut self, pc: u64, touch: bool) -> Fetched {
         let arrays = &mut *self.arrays;
-        let address = match arrays.translate_fetch(pc, touch) {
-            Ok(address) => address,
-            Err(refusal) => return refusal,
+        let (address, faults) = match arrays.translate_fetch(pc, touch) {
+            Ok(address) => (address, false),
+            Err((_, Some(address))) => (address, true),
+            Err((refusal, None)) => return refusal,
         };
-        match arrays.icache.find(address / LINE_SIZE) {
-            Some(index) => {
-                let contents = arrays.icache.ways[index].payload;
-                let transfers = arrays.lines.transfers(contents);
-                Fetched::Hit { contents, lookups: transfers | arrays.predictor.strays(pc, transfers) }
-            }
-            None if self.code.line(address & !(LINE_SIZE - 1)).is_some() => Fetched::Miss,
-            None => Fetched::Fault,
-        }
+        let index = match arrays.icache.find(address / LINE_SIZE) {
+            Some(index) => index,
+            None if !faults && self.code.line(address & !(LINE_SIZE - 1)).is_some() => return Fetched::Miss,
+            // The cache is given only the low 32 bits of an address that is too large.
+            None => match arrays.icache.find(u64::from(address as u32) / LINE_SIZE) {
+                Some(index) => index,
+                None => return Fetched::Fault,
+            },
+        };
+        let contents = arrays.icache.ways[index].payload;
+        let transfers = arrays.lines.transfers(contents);
+        Fetched::Hit { contents, lookups: transfers | arrays.predictor.strays(pc, transfers) }
     }
 
     /// The address of a request, where it goes, and whether it missed the TLB.
@@ -490,9 +495,13 @@ impl World<'_> {
                 return latency::float_div(precision, a, b);
             }
             Query::FloatSqrtCycles { op, precision } => return latency::float_sqrt(precision, outcomes.get(op)),
-            Query::ClockPhase { elapsed } => return (self.clock + u64::from(elapsed)) % 32,
+            Query::ClockPhase { elapsed } => {
+                return (self.clock + u64::from(elapsed) + u64::from(super::BOOT_CYCLES)) % 32;
+            }
 
-            Query::Translate { pc } => return (self.arrays.translate_fetch(pc, true) == Err(Fetched::TlbMiss)).into(),
+            Query::Translate { pc } => {
+                return (self.arrays.translate_fetch(pc, true) == Err((Fetched::TlbMiss, None))).into();
+            }
             Query::TouchBtb => self.arrays.predictor.touch(),
             Query::AimBtb { target } => self.arrays.btb_target = target,
             Query::UpdateBtb { pc, update } => self.arrays.predictor.update(pc, self.arrays.btb_target, update),
@@ -503,8 +512,8 @@ impl World<'_> {
             Query::FinishRefill { keep } => self.arrays.finish_refill(keep, self.code),
             Query::FlushIcache => self.arrays.icache.ways.fill(Way::EMPTY),
             Query::SwitchContext => self.arrays.switch_context(self.code.context()),
-            Query::FencedPage => {
-                return if let Fence::Address(address) = outcomes.fence { address & !(mmu::PAGE_SIZE - 1) } else { 0 };
+            Query::FencedAddress => {
+                return if let Fence::Address(address) = outcomes.fence { address & !1 } else { 0 };
             }
             Query::FenceTranslations => self.arrays.fence(outcomes.fence),
             Query::MissItlb { pc } => self.arrays.itlb_miss = (pc, self.arrays.itlb.victims(pc)),
@@ -616,7 +625,8 @@ impl Arrays {
         self.grant.0 = self.dcache.find(line).unwrap_or_else(|| self.dcache.victim(line));
         let victim = std::mem::replace(&mut self.dcache.ways[self.grant.0], Way::EMPTY);
         if victim.holding != Holding::Dirty {
-            return 2 * u64::from(line == self.evicted);
+            // The RTL compares only the address bits within 2 MiB.
+            return 2 * u64::from((line ^ self.evicted) * LINE_SIZE % (2 << 20) == 0);
         }
         self.evicted = victim.line;
         self.events.dcache_writebacks += 1;
