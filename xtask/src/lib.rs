@@ -31,6 +31,8 @@ enum Task {
 
 /// Runs the command named on the command line.
 pub fn run() -> anyhow::Result<()> {
+    // Ends quietly under `| head`.
+    sigpipe::reset();
     match Task::parse() {
         Task::Validate(options) => validate::run(&options),
         Task::Check(options) => check::run(&options),
