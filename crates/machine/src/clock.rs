@@ -11,9 +11,9 @@ pub(crate) enum Clock {
     Functional { owned: Ledger, idle: u64 },
 }
 
-/// Times what a block has just done. Any trap has been taken.
+/// What a block has just done. Any trap has been taken.
 #[inline(always)]
-pub(crate) fn time_block(core: &mut Rocket, hart: &Hart, blocks: &Blocks, block: Block, stop: Stop) {
+pub(crate) fn batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, stop: Stop) -> Batch<'a> {
     let end = match stop.why {
         Why::Taken | Why::Spin => End::Taken,
         Why::Trap => End::Trap,
@@ -21,7 +21,7 @@ pub(crate) fn time_block(core: &mut Rocket, hart: &Hart, blocks: &Blocks, block:
         _ => End::Next,
     };
     let (serial, bits) = (block.serial(), blocks.bits(block));
-    core.advance(&Batch { serial, bits, retired: stop.retired, end, next_pc: hart.pc, outcomes: &hart.outcomes }, hart);
+    Batch { serial, bits, retired: stop.retired, end, next_pc: hart.pc, outcomes: &hart.outcomes }
 }
 
 /// Counts the instructions with an owner among those that a block at `pc` has just retired.
@@ -62,7 +62,7 @@ impl Clock {
     /// Accounts for a block that began at `pc`.
     pub fn account(&mut self, hart: &Hart, blocks: &Blocks, block: Block, pc: u64, stop: Stop) {
         match self {
-            Clock::Rocket { core, .. } => time_block(core, hart, blocks, block, stop),
+            Clock::Rocket { core, .. } => core.advance(&batch(hart, blocks, block, stop), hart),
             Clock::Functional { owned, .. } => count_owned(owned, hart, blocks, block, pc, stop),
         }
     }

@@ -162,7 +162,7 @@ impl Machine {
         let (hart, blocks, slept) = (&mut *self.hart, &self.blocks, self.slept);
         match &mut self.clock {
             Clock::Rocket { core, .. } => run_freely(hart, blocks, horizon, |hart, block, _, stop| {
-                clock::time_block(core, hart, blocks, block, stop);
+                core.advance_quickly(&clock::batch(hart, blocks, block, stop), hart);
                 core.clock() - slept
             }),
             Clock::Functional { owned, .. } => {

@@ -40,10 +40,18 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    /// Everything about the batch that a rule may read without a query.
+    /// How many operations retire if no branch is taken, and what happens then. A rule may read this and `bits`
+    /// without a query. It asks about each branch, so that batches that differ only late share their early records.
+    #[inline]
+    pub(crate) fn plan(&self) -> (u8, End) {
+        if self.end == End::Taken { (self.bits.len() as u8, End::Next) } else { (self.retired, self.end) }
+    }
+
+    /// The low 16 bits are left for the memo.
     #[inline]
     pub(crate) fn key(&self) -> u64 {
-        u64::from(self.serial) << 16 | u64::from(self.retired) << 8 | self.end as u64
+        let (operations, end) = self.plan();
+        u64::from(self.serial) << 32 | u64::from(operations) << 24 | (end as u64) << 16
     }
 }
 
@@ -116,12 +124,6 @@ impl Outcomes {
 
     pub(crate) fn operands(&self, op: u8) -> (u64, u64) {
         (self.get(op), self.second[usize::from(op) % MAX_BATCH])
-    }
-
-    /// The address of an access that hit the TLB and went to memory.
-    #[inline]
-    pub(crate) fn plain_access(&self, op: u8) -> Option<u64> {
-        Some(self.get(op)).filter(|outcome| outcome >> KIND_SHIFT == 0)
     }
 
     pub(crate) fn access(&self, op: u8) -> (u64, AccessKind, Option<&Walk>) {

@@ -9,7 +9,7 @@ const HINTS: usize = 4096;
 pub struct Geometry {
     /// A power of two.
     pub sets: usize,
-    /// A power of two.
+    /// A power of two. A cache has at most 65,536 lines.
     pub ways: usize,
 }
 
@@ -30,7 +30,7 @@ pub(crate) struct Way {
     pub line: u64,
     pub holding: Holding,
     /// For the user of the cache.
-    pub payload: u32,
+    pub payload: u64,
 }
 
 impl Way {
@@ -43,13 +43,13 @@ pub(crate) struct Cache {
     geometry: Geometry,
     pub ways: Vec<Way>,
     /// Where each line was last seen. A hint is checked before use, so it never has to be removed.
-    hints: Box<[u32; HINTS]>,
+    hints: [u16; HINTS],
     lfsr: u16,
 }
 
 impl Cache {
     pub fn new(geometry: Geometry) -> Self {
-        Cache { geometry, ways: vec![Way::EMPTY; geometry.sets * geometry.ways], hints: Box::new([0; HINTS]), lfsr: 1 }
+        Cache { geometry, ways: vec![Way::EMPTY; geometry.sets * geometry.ways], hints: [0; HINTS], lfsr: 1 }
     }
 
     /// The index in `ways` that holds `line`.
@@ -63,13 +63,14 @@ impl Cache {
     fn search(&mut self, line: u64) -> Option<usize> {
         let first = self.first_way(line);
         let index = first + self.ways[first..first + self.geometry.ways].iter().position(|way| way.line == line)?;
-        self.hints[line as usize % HINTS] = index as u32;
+        self.hints[line as usize % HINTS] = index as u16;
         Some(index)
     }
 
-    #[inline]
-    pub fn holding(&mut self, line: u64) -> Holding {
-        self.find(line).map_or(Holding::Nothing, |index| self.ways[index].holding)
+    /// The way that holds `line`, if it is where it was last seen.
+    #[inline(always)]
+    pub fn hinted(&self, line: u64) -> Option<&Way> {
+        self.ways.get(usize::from(self.hints[line as usize % HINTS])).filter(|way| way.line == line)
     }
 
     /// The index that `line` would replace, even if another way is empty.
@@ -79,7 +80,7 @@ impl Cache {
 
     pub fn fill(&mut self, index: usize, way: Way) {
         self.ways[index] = way;
-        self.hints[way.line as usize % HINTS] = index as u32;
+        self.hints[way.line as usize % HINTS] = index as u16;
     }
 
     /// Steps the generator behind [`Cache::victim`], as each refill does.

@@ -1,16 +1,18 @@
 //! An exact memo of a timing rule (after FastSim: Schnarr and Larus, ASPLOS 1998).
 //!
-//! A rule takes a small state through one batch. It must be a pure function of that state, the batch's key and the
-//! answers to its queries. The memo keeps, for each state and key, the queries that the rule made and the answers
-//! that it got. Asking the same queries and getting the same answers proves that the rule would do the same again,
-//! so the memo adds the recorded cycles and moves to the recorded state. A new answer forks the record, and the
+//! A rule takes a small state through a batch. It must be a pure function of that state, the batch's key and the
+//! answers to its queries. The memo keeps, for each state and key, a record of the queries that the rule made and the
+//! answers that it got. Asking the same queries and getting the same answers proves that the rule would do the same
+//! again, so the memo adds the recorded cycles and moves to the recorded state. A new answer forks the record, and the
 //! rule runs to extend it.
+//!
+//! Forks multiply, and only meet again in a state. So the rule may rest in the middle of a batch, which ends a record.
 //!
 //! Queries may change the tables that they ask: each is asked exactly once, whether replayed or not.
 
-use std::hash::Hash;
+use std::hash::{BuildHasher, Hash};
 
-use indexmap::IndexMap;
+use hashbrown::HashTable;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::ledger::Charge;
@@ -18,9 +20,41 @@ use crate::{Cause, Ledger, Owner};
 
 /// Everything that a rule keeps outside its state.
 pub(crate) trait Tables {
-    type Query: Copy;
+    type Query: Query;
 
-    fn answer(&mut self, query: &Self::Query) -> u64;
+    /// Answers a query, or hands back an ending. `clock` is the time at which the query's record begins.
+    fn answer(&mut self, query: &Self::Query, clock: &u64) -> Result<u64, Ending>;
+}
+
+/// The type of a rule's queries also holds endings, so that replaying a node takes one dispatch.
+pub(crate) trait Query: Copy {
+    fn end(ending: Ending) -> Self;
+    fn ending(&self) -> Option<Ending>;
+}
+
+/// How far the rule is through a batch, in its own terms.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Position(pub u16);
+
+impl Position {
+    /// At the start of one, which is also at the end of the last.
+    pub const START: Position = Position(0);
+    /// The rule needs to know nothing more about the batch, so it shares its records with all others.
+    pub const BEYOND: Position = Position(u16::MAX);
+
+    #[inline(always)]
+    fn key(self, batch: u64) -> u64 {
+        if self == Position::BEYOND { self.0.into() } else { batch | u64::from(self.0) }
+    }
+}
+
+/// The end of a record.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Ending {
+    /// The first node of the state that it leads to.
+    next: u32,
+    cycles: u32,
+    position: Position,
 }
 
 const NONE: u32 = u32::MAX;
@@ -29,59 +63,42 @@ const NO_KEY: u64 = u64::MAX;
 /// Forks beyond this many of one node are found by hashing.
 const CHAINED_FORKS: usize = 3;
 
+/// A node is followed by the next in the vector if the answer is the expected one. There are four kinds:
+///
+/// | Kind | `answer` | `fork` | `link` |
+/// |---|---|---|---|
+/// | A query | the expected one | the first fork | `NONE` |
+/// | The start of a state's records | a key | the first fork | the state |
+/// | The start of a fork | another answer | its next sibling | the node that it forks from |
+/// | An ending | how often it was reached | cycles since an operation retired | where its charges end |
 #[derive(Clone, Copy)]
-enum Step<Q> {
-    Ask(Q),
-    /// The beginning of a state's record. Its answer is a batch's key.
-    Start {
-        state: u32,
-    },
-    /// The beginning of what follows another answer to the node `parent`.
-    Fork {
-        parent: u32,
-    },
-    /// The end of a batch. Its answer counts how often it was reached.
-    End {
-        next: u32,
-        cycles: u32,
-        bill: u32,
-    },
-}
-
-/// A node is followed by the next in the vector if the answer is the expected one.
-#[derive(Clone, Copy)]
+#[repr(C, align(32))]
 struct Node<Q> {
-    step: Step<Q>,
+    query: Q,
     answer: u64,
-    /// The first fork; in a fork, its next sibling.
     fork: u32,
+    link: u32,
 }
 
-/// The cycles of one recorded batch.
-#[derive(Clone, Copy)]
-struct Bill {
-    /// Where its charges end; they begin where those of the bill before end.
-    end: u32,
-    since_retirement: u32,
-}
-
-/// A rule's view of the world during one batch.
+/// A rule's view of the world during one record.
 pub(crate) struct Tape<'a, T: Tables> {
     tables: &'a mut T,
+    clock: u64,
     /// Answers that the replay already obtained, the last first.
     known: &'a mut Vec<u64>,
     nodes: &'a mut Vec<Node<T::Query>>,
-    charges: &'a mut Vec<(Charge, u32)>,
+    charges: &'a mut Vec<(Charge, u16)>,
     first_charge: usize,
     cycles: u32,
-    last_retirement: u32,
+    last_retirement: Option<u32>,
 }
 
 impl<T: Tables> Tape<'_, T> {
+    #[inline(never)]
     pub fn ask(&mut self, query: T::Query) -> u64 {
         self.known.pop().unwrap_or_else(|| {
-            let answer = self.tables.answer(&query);
-            self.nodes.push(Node { step: Step::Ask(query), answer, fork: NONE });
+            let answer = self.tables.answer(&query, &self.clock).expect("a rule asks no endings");
+            self.nodes.push(Node { query, answer, fork: NONE, link: NONE });
             answer
         })
     }
@@ -95,52 +112,59 @@ impl<T: Tables> Tape<'_, T> {
     pub fn spend(&mut self, charge: Charge) {
         self.cycles += 1;
         if charge.cause == Cause::Issue {
-            self.last_retirement = self.cycles;
+            self.last_retirement = Some(self.cycles);
         }
-        match self.charges[self.first_charge..].iter_mut().find(|(known, _)| *known == charge) {
+        match self.charges[self.first_charge..]
+            .iter_mut()
+            .find(|&&mut (known, cycles)| known == charge && cycles < u16::MAX)
+        {
             Some((_, cycles)) => *cycles += 1,
             None => self.charges.push((charge, 1)),
         }
     }
 
-    /// Cycles spent on this batch so far.
+    /// Cycles in this record so far.
     pub fn cycles(&self) -> u32 {
         self.cycles
     }
 }
 
-/// The current state of a rule, its clock, and the record of what it has done.
+/// The current state of a rule, its clock, and the records of what it has done.
 pub(crate) struct Memo<S, Q> {
     nodes: Vec<Node<Q>>,
-    /// The `Start` node of the current state.
+    /// The first node of the current state.
     current: u32,
+    position: Position,
     clock: u64,
-    last_bill: u32,
-    /// Each state's `Start` node.
-    states: IndexMap<S, u32, FxBuildHasher>,
+    /// The cycle in which an operation last retired.
+    last_retirement: u64,
+    states: Vec<S>,
+    /// Part of each state's hash, and its first node.
+    by_hash: HashTable<(u32, u32)>,
     far_forks: FxHashMap<(u32, u64), u32>,
-    bills: Vec<Bill>,
-    charges: Vec<(Charge, u32)>,
+    /// Those of each record, in the order of the endings.
+    charges: Vec<(Charge, u16)>,
     /// Cycles that no node accounts for.
     settled: Ledger,
     trail: Vec<u64>,
 }
 
-impl<S: Clone + Eq + Hash, Q: Copy> Memo<S, Q> {
+impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
     pub fn new(state: S) -> Self {
         let mut memo = Memo {
             nodes: Vec::new(),
             current: 0,
+            position: Position::START,
             clock: 0,
-            last_bill: 0,
-            states: IndexMap::default(),
+            last_retirement: 0,
+            states: Vec::new(),
+            by_hash: HashTable::new(),
             far_forks: FxHashMap::default(),
-            bills: vec![Bill { end: 0, since_retirement: 0 }],
             charges: Vec::new(),
             settled: Ledger::default(),
             trail: Vec::new(),
         };
-        memo.current = memo.intern(state);
+        memo.current = memo.intern(&state);
         memo
     }
 
@@ -149,9 +173,8 @@ impl<S: Clone + Eq + Hash, Q: Copy> Memo<S, Q> {
         self.clock
     }
 
-    /// The cycle in which the last batch's last operation retired.
     pub fn last_retirement(&self) -> u64 {
-        self.clock.saturating_sub(self.bills[self.last_bill as usize].since_retirement.into())
+        self.last_retirement
     }
 
     /// Lets time pass with the state frozen.
@@ -161,15 +184,19 @@ impl<S: Clone + Eq + Hash, Q: Copy> Memo<S, Q> {
     }
 
     pub fn state(&self) -> &S {
-        let Step::Start { state } = self.nodes[self.current as usize].step else { unreachable!("not at a start") };
-        self.states.get_index(state as usize).expect("a start names a state").0
+        &self.states[self.nodes[self.current as usize].link as usize]
     }
 
-    /// Replays a batch. If it leaves the record, the result is what [`Memo::record`] needs to go on from there.
+    /// Replays the rest of the batch with this key, whose low 16 bits must be zero. If that leaves the records, the
+    /// error is what [`Memo::record`] needs to go on from there. Only with `TRACED` does it follow retirements.
     #[inline(always)]
-    pub fn replay(&mut self, key: u64, tables: &mut impl Tables<Query = Q>) -> Result<(), (u32, u64)> {
-        let (mut at, mut answer) = (self.current as usize, key);
+    pub fn replay<const TRACED: bool>(
+        &mut self,
+        key: u64,
+        tables: &mut impl Tables<Query = Q>,
+    ) -> Result<(), (u32, u64)> {
         let nodes = &mut self.nodes[..];
+        let (mut at, mut answer) = (self.current as usize, self.position.key(key));
         let mut expected = nodes[at].answer;
         loop {
             if answer != expected {
@@ -177,15 +204,21 @@ impl<S: Clone + Eq + Hash, Q: Copy> Memo<S, Q> {
             }
             at += 1;
             let node = &mut nodes[at];
-            match &node.step {
-                Step::Ask(query) => (answer, expected) = (tables.answer(query), node.answer),
-                &Step::End { next, cycles, bill } => {
+            match tables.answer(&node.query, &self.clock) {
+                Ok(given) => (answer, expected) = (given, node.answer),
+                Err(Ending { next, cycles, position }) => {
                     node.answer += 1;
                     self.clock += u64::from(cycles);
-                    (self.current, self.last_bill) = (next, bill);
-                    return Ok(());
+                    if TRACED && node.fork != NONE {
+                        self.last_retirement = self.clock - u64::from(node.fork);
+                    }
+                    (self.current, self.position) = (next, position);
+                    if position == Position::START {
+                        return Ok(());
+                    }
+                    (at, answer) = (next as usize, position.key(key));
+                    expected = nodes[at].answer;
                 }
-                Step::Start { .. } | Step::Fork { .. } => unreachable!("every record has an end"),
             }
         }
     }
@@ -200,61 +233,71 @@ impl<S: Clone + Eq + Hash, Q: Copy> Memo<S, Q> {
             }
             fork = node.fork as usize;
         }
+        Self::far_fork(far_forks, parent, answer)
+    }
+
+    #[inline(never)]
+    fn far_fork(far_forks: &FxHashMap<(u32, u64), u32>, parent: usize, answer: u64) -> Option<usize> {
         far_forks.get(&(parent as u32, answer)).map(|&fork| fork as usize)
     }
 
-    /// Runs the rule over a batch whose replay got the new `answer` at the node `at`.
+    /// Runs the rule over a record whose replay got the new `answer` at the node `at`. True if the batch is done.
     pub fn record<T: Tables<Query = Q>>(
         &mut self,
         (at, answer): (u32, u64),
         tables: &mut T,
-        rule: impl FnOnce(&mut S, &mut Tape<T>),
-    ) {
+        rule: impl FnOnce(&mut S, Position, &mut Tape<T>) -> Position,
+    ) -> bool {
         self.retrace(at, answer);
         self.add_fork(at, answer);
         let mut state = self.state().clone();
         let mut tape = Tape {
             tables,
+            clock: self.clock,
             known: &mut self.trail,
             nodes: &mut self.nodes,
             first_charge: self.charges.len(),
             charges: &mut self.charges,
             cycles: 0,
-            last_retirement: 0,
+            last_retirement: None,
         };
-        rule(&mut state, &mut tape);
-        let (cycles, since_retirement) = (tape.cycles, tape.cycles - tape.last_retirement);
+        self.position = rule(&mut state, self.position, &mut tape);
+        let (cycles, retirement) = (tape.cycles, tape.last_retirement);
         debug_assert!(self.trail.is_empty(), "the rule is not a function of its state and its answers");
 
-        self.last_bill = self.bills.len() as u32;
-        self.bills.push(Bill { end: self.charges.len() as u32, since_retirement });
+        self.last_retirement = retirement.map_or(self.last_retirement, |cycle| self.clock + u64::from(cycle));
         self.clock += u64::from(cycles);
-        // A new state's start comes right behind the end, so a path that repeats is replayed in order of address.
-        let end = self.nodes.len();
-        self.nodes.push(Node { step: Step::Fork { parent: NONE }, answer: 1, fork: NONE });
-        self.current = self.intern(state);
-        self.nodes[end].step = Step::End { next: self.current, cycles, bill: self.last_bill };
+        // A new state's start comes right behind the ending, so a path that repeats is replayed in order of address.
+        let (end, since) = (self.nodes.len(), retirement.map_or(NONE, |cycle| cycles - cycle));
+        self.nodes.push(Node { answer: 1, fork: since, ..Self::start(0, self.charges.len() as u32) });
+        self.current = self.intern(&state);
+        self.nodes[end].query = Q::end(Ending { next: self.current, cycles, position: self.position });
+        self.position == Position::START
     }
 
-    /// Collects the answers that led to the node `at`, and its own, without the batch's key.
+    fn start(answer: u64, link: u32) -> Node<Q> {
+        Node { query: Q::end(Ending { next: NONE, ..Ending::default() }), answer, fork: NONE, link }
+    }
+
+    /// Collects the answers that led to the node `at`, and its own, without the key.
     fn retrace(&mut self, mut at: u32, mut answer: u64) {
         self.trail.clear();
         while at != self.current {
             self.trail.push(answer);
             let before = self.nodes[at as usize - 1];
             answer = before.answer;
-            at = if let Step::Fork { parent } = before.step { parent } else { at - 1 };
+            at = if at - 1 == self.current || before.link == NONE { at - 1 } else { before.link };
         }
     }
 
     fn add_fork(&mut self, parent: u32, answer: u64) {
         let new = self.nodes.len() as u32;
         if parent == new - 1 {
-            // Only a start with no record can be last.
+            // Only the start of a state with no record can be last.
             self.nodes[parent as usize].answer = answer;
             return;
         }
-        self.nodes.push(Node { step: Step::Fork { parent }, answer, fork: NONE });
+        self.nodes.push(Self::start(answer, parent));
         let mut link = parent as usize;
         for _ in 0..CHAINED_FORKS {
             match self.nodes[link].fork {
@@ -265,54 +308,51 @@ impl<S: Clone + Eq + Hash, Q: Copy> Memo<S, Q> {
         self.far_forks.insert((parent, answer), new);
     }
 
-    fn intern(&mut self, state: S) -> u32 {
-        let index = self.states.len() as u32;
-        *self.states.entry(state).or_insert_with(|| {
-            self.nodes.push(Node { step: Step::Start { state: index }, answer: NO_KEY, fork: NONE });
-            self.nodes.len() as u32 - 1
-        })
+    /// The first node of a state.
+    fn intern(&mut self, state: &S) -> u32 {
+        let hash = FxBuildHasher.hash_one(state) as u32;
+        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+        let is_it = |&(known, start): &(u32, u32)| {
+            known == hash && self.states[self.nodes[start as usize].link as usize] == *state
+        };
+        if let Some(&(_, start)) = self.by_hash.find(spread(hash), is_it) {
+            return start;
+        }
+        let start = self.nodes.len() as u32;
+        self.nodes.push(Self::start(NO_KEY, self.states.len() as u32));
+        self.states.push(state.clone());
+        self.by_hash.insert_unique(spread(hash), (hash, start), |&(hash, _)| spread(hash));
+        start
     }
 
     /// Roughly the host memory in use.
     pub fn bytes(&self) -> usize {
         self.nodes.len() * size_of::<Node<Q>>()
-            + self.states.len() * (size_of::<S>() + 32)
+            + self.states.len() * (size_of::<S>() + 20)
             + self.far_forks.len() * 48
-            + self.bills.len() * size_of::<Bill>()
-            + self.charges.len() * size_of::<(Charge, u32)>()
+            + self.charges.len() * size_of::<(Charge, u16)>()
     }
 
-    /// Drops the whole record, and goes on from `state`.
-    pub fn forget(&mut self, state: S) {
-        let mut settled = std::mem::take(&mut self.settled);
-        self.add_records(&mut settled);
-        self.settled = settled;
-        let last = Bill { end: 0, ..self.bills[self.last_bill as usize] };
+    /// Drops every record, and goes on from `state`.
+    pub fn forget(&mut self, state: &S) {
+        self.settled = self.ledger();
         self.nodes.clear();
         self.states.clear();
+        self.by_hash.clear();
         self.far_forks.clear();
         self.charges.clear();
-        self.bills.clear();
-        self.bills.push(last);
-        self.last_bill = 0;
         self.current = self.intern(state);
     }
 
     /// Every cycle so far, by cause and owner.
     pub fn ledger(&self) -> Ledger {
-        let mut ledger = self.settled.clone();
-        self.add_records(&mut ledger);
-        ledger
-    }
-
-    fn add_records(&self, ledger: &mut Ledger) {
-        for node in &self.nodes {
-            if let Step::End { bill, .. } = node.step {
-                let (start, end) = (self.bills[bill as usize - 1].end, self.bills[bill as usize].end);
-                for &(charge, cycles) in &self.charges[start as usize..end as usize] {
-                    ledger.charge(charge.cause, charge.owner, u64::from(cycles) * node.answer);
-                }
+        let (mut ledger, mut start) = (self.settled.clone(), 0);
+        for node in self.nodes.iter().filter(|node| node.query.ending().is_some_and(|ending| ending.next != NONE)) {
+            for &(charge, cycles) in &self.charges[start..node.link as usize] {
+                ledger.charge(charge.cause, charge.owner, u64::from(cycles) * node.answer);
             }
+            start = node.link as usize;
         }
+        ledger
     }
 }

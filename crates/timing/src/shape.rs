@@ -4,7 +4,7 @@ use crate::Owner;
 
 /// A set of registers and other things that an operation waits for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Resources(u64);
+pub struct Resources(pub(crate) u64);
 
 impl Resources {
     /// The empty set.
@@ -20,14 +20,6 @@ impl Resources {
     /// A floating-point register.
     pub fn float(number: u8) -> Self {
         Resources(1 << 32 << (number & 31))
-    }
-
-    pub(crate) fn overlaps(self, other: Resources) -> bool {
-        self.0 & other.0 != 0
-    }
-
-    pub(crate) fn has_float(self) -> bool {
-        self.0 >> 32 != 0
     }
 }
 
@@ -168,7 +160,7 @@ bitflags::bitflags! {
 pub struct Shape {
     /// Its sources.
     pub reads: Resources,
-    /// Its destinations.
+    /// Its destinations. Rocket has room for one register.
     pub writes: Resources,
     /// From its address to its target, for branches and jumps.
     pub offset: i32,
@@ -189,18 +181,4 @@ pub struct Shape {
 impl Shape {
     /// The largest [`Shape::latency`].
     pub const MAX_LATENCY: u8 = 8;
-
-    /// What an earlier operation's pending write makes this one wait for.
-    pub(crate) fn hazards(&self) -> Resources {
-        self.reads | Resources(self.writes.0 & !Resources::MEMORY.0)
-    }
-
-    /// Whether it goes to the data cache.
-    pub(crate) fn uses_data_cache(&self) -> bool {
-        matches!(self.class, Class::Memory(..) | Class::FenceTranslations)
-    }
-
-    pub(crate) fn has(&self, flags: Flags) -> bool {
-        self.flags.intersects(flags)
-    }
 }

@@ -76,7 +76,7 @@ impl Bus {
         self.instructions == Read::ProbeOffered
     }
 
-    pub fn advance(&mut self, run: &Run, requests: Requests) {
+    pub fn advance(&mut self, run: &mut Run, requests: Requests) {
         let latency = run.memory_latency();
         let (probing, ready) =
             (self.instructions == Read::Probing, [self.instructions, self.data].map(|read| read == Read::Ready));
@@ -104,6 +104,11 @@ impl Bus {
             _ if ready[1] => self.data = Read::Waiting(latency),
             _ => {}
         }
+
+        let waits = |read| read == Read::Waiting(latency);
+        run.turning_point |= waits(self.instructions)
+            || waits(self.data)
+            || matches!(self.response, Some(Response::Instructions(Beat::Last) | Response::Data(Beat::Last)));
 
         self.instructions = match self.instructions {
             Read::Idle if requests.instructions => Read::Sent,

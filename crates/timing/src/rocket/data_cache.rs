@@ -2,12 +2,13 @@
 //! completes or is refused ("nacked") in write-back. A refused instruction is replayed until it hits.
 
 use super::bus::{Beat, Bus, Release, Response};
+use super::query::{Lookup, Query, RAW_HAZARD, Requester};
 use super::run::Run;
 use super::store_buffer::{StoreBuffer, Traffic};
-use super::tables::{Lookup, Query, RAW_HAZARD, Requester};
+use super::uop::{Uop, Written};
 use super::walker::{Side, TlbState, Walker};
 use crate::cache::Holding;
-use crate::{Cause, Class, Flags, MemoryOp, Owner, Resources, Shape};
+use crate::{Cause, Class, Flags, MemoryOp, Owner, Resources};
 
 /// `lrscCycles` and `lrscBackoff`: a reservation holds while its counter is above the second.
 const RESERVATION_CYCLES: u8 = 80;
@@ -54,7 +55,7 @@ enum Action {
 struct DeviceAccess {
     cycles: u8,
     /// What it loads, if it does.
-    writes: Option<Resources>,
+    writes: Option<Written>,
     owner: Owner,
 }
 
@@ -151,16 +152,16 @@ impl DataCache {
         self.s2.is_some_and(|s2| matches!(s2.action, Action::Miss { acquire: true, .. }))
     }
 
-    /// What the instruction in write-back loads from a device.
-    pub fn device_load_in_write_back(&self) -> Option<Resources> {
-        if let Action::Device(access) = self.s2?.action { access.writes } else { None }
+    /// Whether the instruction in write-back loads from a device.
+    pub fn is_starting_device_load(&self) -> bool {
+        self.s2.is_some_and(|s2| matches!(s2.action, Action::Device(DeviceAccess { writes: Some(_), .. })))
     }
 
     /// The owner of a device load that has yet to write one of `hazards`.
     pub fn device_hazard(&self, hazards: Resources) -> Option<Owner> {
         let starting = self.s2.and_then(|s2| if let Action::Device(access) = s2.action { Some(access) } else { None });
         // Only the integer scoreboard is bypassed.
-        let arriving = self.device_result.filter(|access| access.writes.is_some_and(Resources::has_float));
+        let arriving = self.device_result.filter(|access| access.writes.is_some_and(Written::has_float));
         let access = starting.or(self.device).or(arriving)?;
         access.writes?.overlaps(hazards).then_some(access.owner)
     }
@@ -186,14 +187,7 @@ impl DataCache {
     }
 
     /// Begins the cycle. `s1` is the core's instruction in the memory stage unless it is killed, `s0` the one in execute.
-    pub fn begin(
-        &mut self,
-        run: &mut Run,
-        s1: Option<&Shape>,
-        s0: Option<&Shape>,
-        walker: &Walker,
-        bus: &Bus,
-    ) -> Cycle {
+    pub fn begin(&mut self, run: &mut Run, s1: Option<&Uop>, s0: Option<&Uop>, walker: &Walker, bus: &Bus) -> Cycle {
         let action = self.s2.map(|s2| s2.action);
         let s2_writes = self.s2.is_some_and(|s2| s2.kind.writes());
         let walk_cause = if walker.side() == Some(Side::Instruction) { Cause::Itlb } else { Cause::Dtlb };
@@ -207,11 +201,11 @@ impl DataCache {
             Request { refused: s1_nack, ..request }
         });
 
-        let core_requests = s0.is_some_and(Shape::uses_data_cache);
+        let core_requests = s0.is_some_and(Uop::uses_data_cache);
         let s0 = if walker.is_requesting() {
             Some(Class::Memory(MemoryOp::Load, 8))
         } else {
-            s0.filter(|shape| shape.uses_data_cache()).map(|shape| shape.class)
+            s0.filter(|uop| uop.uses_data_cache()).map(|uop| uop.class)
         };
         let s0_reads = s0.map(|class| matches!(class, Class::Memory(kind, _) if kind.reads()));
         let s2_hits = s2_writes && matches!(action, Some(Action::Hit | Action::HitAndMarkDirty));
@@ -266,8 +260,8 @@ impl DataCache {
     }
 
     /// Stage 1.
-    fn look_up(&mut self, run: &mut Run, core: Option<&Shape>, walker: &Walker, s2_writes: bool) -> Option<Request> {
-        let (step, kind, bytes) = match (walker.loading(), core.map(|shape| shape.class)) {
+    fn look_up(&mut self, run: &mut Run, core: Option<&Uop>, walker: &Walker, s2_writes: bool) -> Option<Request> {
+        let (step, kind, bytes) = match (walker.loading(), core.map(|uop| uop.class)) {
             (Some((step, true)), _) => {
                 return Some(Request { step: Some(step), kind: MemoryOp::Load, lookup: Lookup::Fault, refused: None });
             }
@@ -278,7 +272,8 @@ impl DataCache {
         let (op, walked) = (run.op, run.walked);
         let stores = if kind.reads() { self.stores.pending(s2_writes) } else { 0 };
         let answer = run.ask(match (step, kind) {
-            (None, MemoryOp::Load) if !walked => Query::Load { op, bytes, stores },
+            (None, MemoryOp::Load) if !walked && stores == 0 => Query::Load { op, bytes },
+            (None, MemoryOp::Load) if !walked => Query::LoadAfterStores { op, bytes, stores },
             (None, MemoryOp::Store) if !walked => Query::Store { op, bytes },
             _ => Query::Access { who: step.map_or(Requester::Op(op), Requester::Walker), kind, bytes, stores, walked },
         });
@@ -297,7 +292,7 @@ impl DataCache {
         cycle: &Cycle,
         walker: &Walker,
         bus: &Bus,
-        core_issued: Option<&Shape>,
+        core_issued: Option<&Uop>,
     ) -> Option<Release> {
         let nacked = self.nack().is_some();
 
@@ -312,7 +307,7 @@ impl DataCache {
         self.reservation = self.next_reservation();
         self.nacked_before = nacked && !self.stores.is_empty();
         let issued_read = core_issued
-            .map(|shape| shape.has(Flags::IDLE_READ) || matches!(shape.class, Class::Memory(kind, _) if kind.reads()));
+            .map(|uop| uop.has(Flags::IDLE_READ) || matches!(uop.class, Class::Memory(kind, _) if kind.reads()));
         self.port_reads = issued_read.unwrap_or(self.port_reads) && (!self.stores.is_empty() || cycle.s1.is_some());
         self.s1_valid = cycle.requested && cycle.busy.is_none();
         self.s1_from_core = self.s1_valid && !walker.is_requesting();
@@ -391,7 +386,7 @@ impl DataCache {
     }
 
     /// Decides what stage 2 will do in the next cycle, so that the core knows whether the instruction retires.
-    pub fn decide(&mut self, run: &mut Run, request: Request, shape: Option<&Shape>, fetch_wants_bus: bool) {
+    pub fn decide(&mut self, run: &mut Run, request: Request, uop: Option<&Uop>, fetch_wants_bus: bool) {
         let who = request.requester(run);
         let wins_bus = |run: &mut Run| !fetch_wants_bus || run.ask(Query::Arbitrate) != 0;
         let action = match (request.refused, request.lookup) {
@@ -413,7 +408,7 @@ impl DataCache {
             }
             (_, device) if wins_bus(run) => {
                 run.ask(Query::UseBusForDevice);
-                let (writes, owner) = shape.map_or((Resources::NONE, Owner::NONE), |shape| (shape.writes, shape.owner));
+                let (writes, owner) = uop.map_or((Written::NONE, Owner::NONE), |uop| (uop.writes, uop.owner));
                 let reads = request.kind.reads();
                 let cycles = if device == Lookup::CoreDevice {
                     CORE_DEVICE_CYCLES

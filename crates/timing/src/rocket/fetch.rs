@@ -4,9 +4,9 @@
 use super::bus::Beat;
 use super::fetch_queue::{Decoding, FetchQueue, Guess, Word};
 use super::predecode::{self, Half};
-use super::predictor::{Kind, Prediction, Shift, Slot, Update};
+use super::predictor::{self, Kind, Prediction, Probe, Shift, Slot, Update, Write};
+use super::query::{Fetched, Query};
 use super::run::Run;
-use super::tables::{Fetched, Query};
 use super::walker::TlbState;
 use crate::ledger::Charge;
 use crate::{Cause, Flags, LINE_SIZE, Owner, Transfer};
@@ -129,6 +129,12 @@ const BHT_CLEARING_CYCLES: u16 = 512 - super::BOOT_CYCLES;
 const RAS_BITS: u64 = (1 << 39) - 2;
 const BUBBLE: Charge = Charge { cause: Cause::Fetch, owner: Owner::NONE };
 
+/// Whether an entry for `transfer` may make a word of a line hit that its `lookups` leave out.
+fn may_stray(line: u64, fetched: Fetched, transfer: u64) -> bool {
+    let listed = matches!(fetched, Fetched::Hit { lookups, .. } if lookups >> (transfer / 4 % 16) & 1 != 0);
+    (line ^ (transfer / LINE_SIZE)) as u8 == 0 && !listed
+}
+
 impl Fetch {
     pub fn new(entry: u64) -> Self {
         Fetch {
@@ -152,8 +158,8 @@ impl Fetch {
         }
     }
 
-    pub fn forget_line(&mut self) {
-        self.line = None;
+    pub fn line(&mut self) -> Option<&mut Fetched> {
+        self.line.as_mut().map(|(_, fetched)| fetched)
     }
 
     pub fn starved(&self) -> Charge {
@@ -190,31 +196,31 @@ impl Fetch {
         let mut taken = prediction.taken();
         for (index, half) in halves.into_iter().enumerate() {
             let Half::Ends(bits) = half else { continue };
-            let shape = run.shape(bits);
-            offer.branch |= shape.transfer == Transfer::Branch;
-            if shape.transfer == Transfer::None || shape.transfer == Transfer::Branch && !prediction.bht() {
+            let uop = run.uop(bits);
+            offer.branch |= uop.transfer == Transfer::Branch;
+            if uop.transfer == Transfer::None || uop.transfer == Transfer::Branch && !prediction.bht() {
                 continue;
             }
             let after = base.wrapping_add(2 * index as u64 + 2);
-            let kind = predecode::kind(&shape);
+            let kind = predecode::kind(&uop);
             offer.stack = match kind {
                 Kind::Call => Some(Query::PushReturn { address: after }),
                 Kind::Return => Some(Query::PopReturn),
                 _ => None,
             };
             if !prediction.taken() {
-                let target = match shape.transfer {
-                    _ if shape.has(Flags::RETURN) => {
+                let target = match uop.transfer {
+                    _ if uop.has(Flags::RETURN) => {
                         Some(run.ask(Query::PeekReturn)).filter(|&top| top != 0).map(|top| top & RAS_BITS)
                     }
                     Transfer::Indirect => None,
-                    _ => Some(after.wrapping_sub(shape.size.into()).wrapping_add_signed(shape.offset.into())),
+                    _ => Some(after.wrapping_sub(uop.size.into()).wrapping_add_signed(uop.offset.into())),
                 };
                 offer.overrules = Some(target);
                 offer.wrong_path |= target.is_none();
                 // `fetch_bubble_likely`: an entry is worth having only if the queue does not hide the bubble.
                 if target.is_some() && !prediction.hit() && self.queue.len() < 2 && !self.wrong_path {
-                    offer.update = Some((after.wrapping_sub(2), Update::new(Some(kind), Slot::Fresh)));
+                    offer.update = Some((after.wrapping_sub(2), Update { kind: Some(kind), slot: Slot::Fresh }));
                 }
                 (last, slot) = (index, Slot::Fresh);
             }
@@ -252,15 +258,16 @@ impl Fetch {
         }
         let advances = !s2_replay && !s2_redirect;
         let found = self.look_up(run, &inputs, s2_replay, advances, s0_reads);
-        let (prediction, guess) = self.predict(run, advances && found == Found::Word, update);
+        let (prediction, target, guess) = self.predict(run, advances && found == Found::Word, update);
         if offer.flush_btb {
-            self.change_btb(run, Query::FlushBtb);
+            run.change_predictor(Query::FlushBtb);
+            (run.touched, self.line) = (None, None);
         }
         self.advance_refill(run, &inputs);
 
-        let sequential = if prediction.taken() { prediction.target() } else { (self.s1_pc & !3).wrapping_add(4) };
+        let sequential = if prediction.taken() { target } else { (self.s1_pc & !3).wrapping_add(4) };
         let next = if s2_replay { self.s2_pc } else { offer.overrules.flatten().unwrap_or(sequential) };
-        self.s2 = advances.then_some(Stage2 { found, prediction: prediction.without_target(), guess });
+        self.s2 = advances.then_some(Stage2 { found, prediction, guess });
         self.replaying = s2_replay && !s0_valid;
         self.s2_pc = match (advances, self.replaying) {
             (true, _) => self.s1_pc,
@@ -301,7 +308,7 @@ impl Fetch {
             |run: &Run, fetched| if let Fetched::Hit { contents, .. } = fetched { run.word(contents, pc) } else { 0 };
         let mut fetched = Fetched::Fault;
         if translates && advances {
-            fetched = self.known_line().unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc, touch: true })));
+            fetched = self.known_line().unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc })));
             self.line = Some((pc / LINE_SIZE, fetched));
         } else if translates {
             // The word is dropped, but the TLB has been used.
@@ -319,9 +326,7 @@ impl Fetch {
                 (false, true) => 0,
                 // A dropped word that nothing overwrites is still there when stage 2 is next valid.
                 (false, false) => {
-                    let dropped = self
-                        .known_line()
-                        .unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc, touch: false })));
+                    let dropped = self.known_line().unwrap_or_else(|| Fetched::decode(run.ask(Query::Peek { pc })));
                     word(run, dropped)
                 }
             };
@@ -347,7 +352,12 @@ impl Fetch {
     }
 
     /// Stage 1 of the predictors, which look up its address whether it is valid or not, and the BTB's write port.
-    fn predict(&mut self, run: &mut Run, is_word: bool, next_update: Option<(u64, Update)>) -> (Prediction, Guess) {
+    fn predict(
+        &mut self,
+        run: &mut Run,
+        is_word: bool,
+        next_update: Option<(u64, Update)>,
+    ) -> (Prediction, u64, Guess) {
         let pc = self.s1_pc;
         let listed = match self.known_line() {
             Some(Fetched::Hit { lookups, .. }) => lookups >> (pc / 4 % 16) & 1 != 0,
@@ -356,54 +366,50 @@ impl Fetch {
         let (mut holds_transfer, mut holds_branch) = (false, false);
         if is_word && (listed || self.partial.is_some() && pc.is_multiple_of(LINE_SIZE)) {
             for half in predecode::split(pc, self.s2_bits, self.partial) {
-                let transfer = if let Half::Ends(bits) = half { run.shape(bits).transfer } else { Transfer::None };
+                let transfer = if let Half::Ends(bits) = half { run.uop(bits).transfer } else { Transfer::None };
                 holds_transfer |= transfer != Transfer::None;
                 holds_branch |= transfer == Transfer::Branch;
             }
         }
         let aligned = pc & 2 == 0;
         let update = std::mem::replace(&mut self.update, next_update);
-        let mut prediction = Prediction::default();
+        let (mut prediction, mut target) = (Prediction::default(), 0);
         let mut slot = if aligned { Slot::Unknown } else { Slot::First };
         if holds_branch || aligned && (listed || holds_transfer) {
             // A hit is marked as used a cycle later, unless a write then has the port.
-            prediction = self.ask_predictor(run, holds_branch, update.is_none() && next_update.is_none());
+            (prediction, target) = self.ask_predictor(run, holds_branch, update.is_none() && next_update.is_none());
             slot = prediction.slot();
         }
         if let Some((transfer, update)) = update {
-            run.ask(Query::AimBtb { target: pc });
-            self.change_btb(
-                run,
-                Query::UpdateBtb { pc: transfer, update: Update { overridden: prediction.zapped(), ..update } },
-            );
+            let replaced_page = run
+                .change_predictor(Query::UpdateBtb { write: Write::new(transfer, pc, update, prediction.zapped()) })
+                != 0;
+            run.touched = None;
+            self.line.take_if(|&mut (line, fetched)| replaced_page || may_stray(line, fetched, transfer));
             if prediction.taken() && next_update.is_none() {
                 run.ask(Query::TouchBtb);
             }
         }
-        (prediction, Guess { age: 0, bht: holds_branch.then_some(prediction.bht()), slot })
+        (prediction, target, Guess { age: 0, bht: holds_branch.then_some(prediction.bht()), slot })
     }
 
-    fn ask_predictor(&mut self, run: &mut Run, holds_branch: bool, touch: bool) -> Prediction {
+    fn ask_predictor(&mut self, run: &mut Run, holds_branch: bool, touch: bool) -> (Prediction, u64) {
         let pc = self.s1_pc;
         let recent = run.predictions.iter().flatten().find(|recent| (recent.0, recent.1) == (pc, holds_branch));
-        if let Some(&(.., prediction)) = recent.filter(|recent| !recent.2.taken() || run.touched == Some(pc)) {
-            return prediction;
+        if let Some(&(.., prediction, target)) = recent.filter(|recent| !recent.2.taken() || run.touched == Some(pc)) {
+            return (prediction, target);
         }
         let shift = std::mem::take(&mut self.shift);
-        let prediction = Prediction(run.ask(Query::Predict { pc, shift, holds_branch, touch }));
-        run.predictions = [Some((pc, holds_branch, prediction)), run.predictions[0]];
+        let (prediction, target) =
+            Prediction::decode(run.ask(Query::Predict { probe: Probe::new(pc, shift, holds_branch, touch) }));
+        run.predictions = [Some((pc, holds_branch, prediction, target)), run.predictions[0]];
         if prediction.taken() {
             run.touched = touch.then_some(pc);
         }
         if prediction.zapped() {
             (run.predictions, self.line) = ([None; 2], None);
         }
-        prediction
-    }
-
-    fn change_btb(&mut self, run: &mut Run, query: Query) {
-        run.change_predictor(query);
-        (run.touched, self.line) = (None, None);
+        (prediction, target)
     }
 
     fn advance_history<'a>(
@@ -418,7 +424,7 @@ impl Fetch {
             // Writing the value that is there already would only make the memo longer.
             if let Some(taken) = taken.filter(|&taken| guess.bht != Some(taken) && self.clearing == 0) {
                 run.change_predictor(Query::Train {
-                    pc,
+                    index: predictor::bht_index(pc),
                     shift: std::mem::take(&mut self.shift),
                     age: guess.age,
                     taken,

@@ -6,18 +6,22 @@
 //! every earlier one has retired and the clock is exact.
 
 mod bus;
+mod data_arrays;
 mod data_cache;
 mod fetch;
+mod fetch_arrays;
 mod fetch_queue;
 mod latency;
 mod pipeline;
 mod predecode;
 mod predictor;
+mod query;
 mod run;
 mod store_buffer;
-mod tables;
 mod units;
+mod uop;
 mod walker;
+mod world;
 
 #[cfg(test)]
 mod tests;
@@ -25,9 +29,10 @@ mod tests;
 use crate::memo::Memo;
 use crate::{Batch, Code, End, Geometry, Ledger, Outcomes};
 use pipeline::Pipeline;
+use query::Query;
 use run::Run;
-pub use tables::Events;
-use tables::{Arrays, Query, World};
+pub use world::Events;
+use world::{Arrays, World};
 
 /// What can be varied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,8 +71,8 @@ impl Default for Parameters {
 
 /// Cycles from reset until the reference board's boot code jumps to the program, where this clock starts.
 const BOOT_CYCLES: u16 = 93;
-/// Lines of code that may be remembered when the memo is off or tiny.
-const MIN_LINE_BYTES: usize = 4 << 20;
+/// Host memory for the contents of lines of code. Beyond it, those that are not in the cache are dropped.
+const LINE_BYTES: usize = 32 << 20;
 
 /// The timing of one Rocket core.
 pub struct Rocket {
@@ -97,33 +102,51 @@ impl Rocket {
     }
 
     /// Runs until the batch has retired and the instruction behind it is about to execute.
-    #[inline]
     pub fn advance(&mut self, batch: &Batch, code: &dyn Code) {
-        let mut world = World { arrays: &mut self.arrays, batch, code, clock: self.memo.clock() };
-        if let Err(fork) = self.memo.replay(batch.key(), &mut world) {
+        self.pass::<true>(batch, code);
+    }
+
+    /// The same for an inner loop, which leaves [`Rocket::last_retirement`] behind.
+    #[inline(always)]
+    pub fn advance_quickly(&mut self, batch: &Batch, code: &dyn Code) {
+        self.pass::<false>(batch, code);
+    }
+
+    #[inline(always)]
+    fn pass<const TRACED: bool>(&mut self, batch: &Batch, code: &dyn Code) {
+        if let Err(fork) = self.memo.replay::<TRACED>(batch.key(), &mut World { arrays: &mut self.arrays, batch, code })
+        {
             self.record(fork, batch, code);
         }
     }
 
+    /// Finishes a batch that has left the memo's records.
     #[cold]
     #[inline(never)]
-    fn record(&mut self, fork: (u32, u64), batch: &Batch, code: &dyn Code) {
-        let mut world = World { arrays: &mut self.arrays, batch, code, clock: self.memo.clock() };
-        self.memo.record(fork, &mut world, |pipeline, tape| pipeline.run(&mut Run::new(tape)));
-        let budget = self.arrays.parameters.memo_bytes;
-        if self.arrays.lines.bytes() > (budget / 4).max(MIN_LINE_BYTES) {
-            self.arrays.forget_lines();
-            self.forget();
-        } else if self.memo.bytes() > budget {
-            self.forget();
+    fn record(&mut self, mut fork: (u32, u64), batch: &Batch, code: &dyn Code) {
+        loop {
+            let mut world = World { arrays: &mut self.arrays, batch, code };
+            let done = self
+                .memo
+                .record(fork, &mut world, |pipeline, position, tape| pipeline.run(&mut Run::new(tape, position)));
+            if self.memo.bytes() > self.arrays.parameters.memo_bytes || self.arrays.fetch.lines.bytes() > LINE_BYTES {
+                self.forget();
+            }
+            let mut world = World { arrays: &mut self.arrays, batch, code };
+            match if done { Ok(()) } else { self.memo.replay::<true>(batch.key(), &mut world) } {
+                Ok(()) => return,
+                Err(next) => fork = next,
+            }
         }
     }
 
     /// Empties the memo. This moves no count.
     pub fn forget(&mut self) {
         let mut pipeline = self.memo.state().clone();
-        pipeline.forget_line();
-        self.memo.forget(pipeline);
+        if self.arrays.fetch.lines.bytes() > LINE_BYTES {
+            self.arrays.fetch.forget_lines(pipeline.line());
+        }
+        self.memo.forget(&pipeline);
     }
 
     /// Lets time pass while the core sleeps.

@@ -8,21 +8,23 @@ use super::fetch::{self, Fetch, Maintenance, Redirect, Resolution};
 use super::fetch_queue::{Decoding, Guess};
 use super::predecode;
 use super::predictor::Update;
+use super::query::{Fetched, Query};
 use super::run::Run;
-use super::tables::Query;
 use super::units::{Coprocessor, Fpu, LateResults, MulDiv};
+use super::uop::Uop;
 use super::walker::{Side, TlbState, Walker};
 use crate::ledger::Charge;
-use crate::{Cause, Class, End, Flags, MemoryOp, Owner, Resources, Shape, Transfer};
+use crate::memo::Position;
+use crate::{Cause, Class, End, Flags, Owner, Resources, Transfer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Instruction {
     pc: u64,
     bits: u32,
-    shape: Shape,
+    uop: Uop,
     guess: Guess,
     /// It bypasses from a load, and must replay if that went to a device (`ex_reg_load_use`).
-    load_use: Resources,
+    load_use: bool,
 }
 
 /// What the execute or memory stage holds.
@@ -36,8 +38,8 @@ enum Stage {
 }
 
 impl Stage {
-    fn shape(&self) -> Option<&Shape> {
-        if let Stage::Valid(instruction) = self { Some(&instruction.shape) } else { None }
+    fn uop(&self) -> Option<&Uop> {
+        if let Stage::Valid(instruction) = self { Some(&instruction.uop) } else { None }
     }
 
     fn pc(&self) -> Option<u64> {
@@ -55,7 +57,7 @@ impl Stage {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct WriteBack {
     /// `wb_reg_valid`: the instruction, even if it is about to be refused.
-    shape: Option<Shape>,
+    uop: Option<Uop>,
     retires: bool,
     /// `take_pc_wb`.
     redirect: Option<Redirect>,
@@ -93,21 +95,7 @@ pub(super) struct Pipeline {
     bus: Bus,
 }
 
-/// The least distance from an instruction to a user of its result, as far as the stages' interlocks go.
-fn distance(shape: &Shape) -> u8 {
-    shape.latency.max(match shape.class {
-        _ if shape.writes.has_float() => 4,
-        Class::MulDiv(..) | Class::Coprocessor => 4,
-        // `ex_slow_bypass`
-        Class::Memory(MemoryOp::StoreConditional, _) | Class::Memory(_, 1 | 2) => 3,
-        Class::Csr | Class::FloatToInteger => 3,
-        Class::Memory(..) => 2,
-        _ if shape.transfer == Transfer::Indirect => 2,
-        _ => 1,
-    })
-}
-
-fn waiting_for(producer: &Shape) -> Charge {
+fn waiting_for(producer: &Uop) -> Charge {
     let cause = match producer.class {
         Class::MulDiv(..) => Cause::MulDiv,
         Class::Coprocessor => Cause::Coprocessor,
@@ -138,17 +126,24 @@ impl Pipeline {
         }
     }
 
-    pub fn forget_line(&mut self) {
-        self.fetch.forget_line();
+    pub fn line(&mut self) -> Option<&mut Fetched> {
+        self.fetch.line()
     }
 
     pub fn holds_reservation(&self) -> bool {
         self.dcache.holds_reservation()
     }
 
-    /// Runs until an instruction beyond the batch is about to pass the memory stage.
-    pub fn run(&mut self, run: &mut Run) {
-        while !(run.is_exhausted() && self.memory.shape().is_some() && self.write_back.redirect.is_none()) {
+    /// Runs until an instruction beyond the batch is about to pass the memory stage, or to a good place to rest.
+    pub fn run(&mut self, run: &mut Run) -> Position {
+        loop {
+            let arriving = self.memory.uop().is_some() && self.write_back.redirect.is_none();
+            if arriving && run.is_exhausted() {
+                return Position::START;
+            }
+            if run.turning_point || arriving && run.has_stalled() {
+                return run.position();
+            }
             self.cycle(run);
         }
     }
@@ -160,20 +155,20 @@ impl Pipeline {
         let decoding = self.fetch.decoding(&offer);
 
         // A trap that is not the access's own, or a refusal by the FPU, kills the request in stage 1.
-        let alive = self.memory.shape().filter(|_| write_back.redirect.is_none() && run.trap() != Some(End::Trap));
-        let refusal = alive.filter(|shape| shape.has(Flags::FLOAT)).and_then(|shape| self.fpu.refuses(shape));
+        let alive = self.memory.uop().filter(|_| write_back.redirect.is_none() && run.trap() != Some(End::Trap));
+        let refusal = alive.filter(|uop| uop.has(Flags::FLOAT)).and_then(|uop| self.fpu.refuses(uop));
         let mut dcache =
-            self.dcache.begin(run, alive.filter(|_| refusal.is_none()), self.execute.shape(), &self.walker, &self.bus);
+            self.dcache.begin(run, alive.filter(|_| refusal.is_none()), self.execute.uop(), &self.walker, &self.bus);
         let memory = self.memory_stage(run, decoding.as_ref(), refusal, &mut dcache);
         let redirect = write_back.redirect.or(memory.redirect);
         let executed = self.execute_stage(&dcache);
-        let port_free = !write_back.shape.is_some_and(|shape| shape.has(Flags::WRITES_INTEGER));
+        let port_free = !write_back.uop.is_some_and(|uop| uop.has(Flags::WRITES_INTEGER));
         let (decoded, taken) = self.decode_stage(run, decoding, &dcache, port_free);
         let [executed, decoded] =
             [executed, decoded].map(|stage| redirect.map_or(stage, |redirect| Stage::Bubble(redirect.charge)));
 
-        self.advance_decode(run, decoded.shape(), redirect.is_some());
-        self.advance_units(run, memory.next.shape().filter(|_| !memory.traps), port_free);
+        self.advance_decode(run, decoded.uop(), redirect.is_some());
+        self.advance_units(run, memory.next.uop().filter(|_| !memory.traps), port_free);
         (self.memory, self.execute) = (executed, decoded);
         let inputs = fetch::Inputs {
             redirect,
@@ -191,7 +186,7 @@ impl Pipeline {
             }
         }
         if let Some(request) = dcache.s1 {
-            self.dcache.decide(run, request, memory.next.shape(), self.fetch.wants_bus());
+            self.dcache.decide(run, request, memory.next.uop(), self.fetch.wants_bus());
         }
         self.enter_write_back(run, &memory);
     }
@@ -201,7 +196,7 @@ impl Pipeline {
         if let (Stage::Valid(instruction), None) = (&mut self.memory, self.write_back.redirect)
             && let Some(bits) = run.bits().filter(|&bits| bits != instruction.bits)
         {
-            (instruction.bits, instruction.shape) = (bits, run.shape_at(instruction.pc, bits));
+            (instruction.bits, instruction.uop) = (bits, run.uop_at(instruction.pc, bits).0);
         }
     }
 
@@ -216,35 +211,36 @@ impl Pipeline {
         if let Some(redirect) = self.write_back.redirect {
             return MemoryCycle { next: Stage::Bubble(redirect.charge), ..cycle };
         }
-        let Stage::Valid(Instruction { pc, shape, guess, .. }) = self.memory else { return cycle };
+        let Stage::Valid(Instruction { pc, uop, guess, .. }) = self.memory else { return cycle };
         cycle.traps = run.trap().is_some();
         if cycle.traps && run.bits().is_none() {
             return cycle;
         }
 
         let executes = run.trap() != Some(End::Trap);
-        let transfer = if shape.class == Class::Alu && executes { shape.transfer } else { Transfer::None };
-        let taken = transfer != Transfer::None && (transfer != Transfer::Branch || run.taken());
-        let fences = shape.class == Class::FenceTranslations && executes;
+        let transfer = if uop.class == Class::Alu && executes { uop.transfer } else { Transfer::None };
+        run.taken = transfer == Transfer::Branch && run.ask(Query::Taken { op: run.op }) != 0;
+        let taken = run.taken || matches!(transfer, Transfer::Jump | Transfer::Indirect);
+        let fences = uop.class == Class::FenceTranslations && executes;
         let next_pc = match transfer {
             // The TLB is given the fence's address by sending fetch there.
             _ if fences => run.ask(Query::FencedAddress),
             Transfer::Indirect => run.ask(Query::NextPc),
-            _ if taken => pc.wrapping_add_signed(shape.offset.into()),
-            _ => pc.wrapping_add(shape.size.into()),
+            _ if taken => pc.wrapping_add_signed(uop.offset.into()),
+            _ => pc.wrapping_add(uop.size.into()),
         };
         // `mem_wrong_npc` also holds when fetch has delivered nothing to compare with.
         let following = self.execute.pc().or(decoding.map(|decoding| decoding.pc));
         let mispredicted = following != Some(next_pc);
         let charge = match following {
-            _ if fences => Cause::Flush.of(shape.owner),
+            _ if fences => Cause::Flush.of(uop.owner),
             None if self.fetch.starved().cause != Cause::Fetch => self.fetch.starved(),
-            _ => Cause::Mispredict.of(shape.owner),
+            _ => Cause::Mispredict.of(uop.owner),
         };
         cycle.redirect = (mispredicted && executes || fences).then_some(Redirect { pc: next_pc, charge });
-        let update = Update::new(taken.then(|| predecode::kind(&shape)), guess.slot);
+        let update = Update { kind: taken.then(|| predecode::kind(&uop)), slot: guess.slot };
         cycle.resolution = Some(Resolution {
-            pc: pc.wrapping_add(shape.size.into()).wrapping_sub(2),
+            pc: pc.wrapping_add(uop.size.into()).wrapping_sub(2),
             guess,
             taken: (transfer == Transfer::Branch).then_some(taken),
             mispredicted,
@@ -253,13 +249,13 @@ impl Pipeline {
 
         let replay = if !executes {
             None
-        } else if dcache.replay_next && shape.has(Flags::WRITES_INTEGER) {
+        } else if dcache.replay_next && uop.has(Flags::WRITES_INTEGER) {
             // `dcache_kill_mem`: a device's data has the write port.
             dcache.s1 = None;
-            Some(Cause::Device.of(shape.owner))
-        } else if shape.class == Class::Lookaside && !run.missed && run.ask(Query::Outcome { op: run.op }) != 0 {
+            Some(Cause::Device.of(uop.owner))
+        } else if uop.class == Class::Lookaside && !run.missed && run.ask(Query::Outcome { op: run.op }) != 0 {
             run.missed = true;
-            Some(Cause::Replay.of(shape.owner))
+            Some(Cause::Replay.of(uop.owner))
         } else {
             refusal.map(|owner| Cause::Fpu.of(owner))
         };
@@ -271,20 +267,18 @@ impl Pipeline {
 
     /// `replay_ex`.
     fn execute_stage(&self, dcache: &data_cache::Cycle) -> Stage {
-        let Stage::Valid(instruction @ Instruction { pc, shape, load_use, .. }) = self.execute else {
+        let Stage::Valid(instruction @ Instruction { pc, uop, load_use, .. }) = self.execute else {
             return self.execute;
         };
-        let cause = match shape.class {
-            _ if self.dcache.device_load_in_write_back().is_some_and(|writes| writes.overlaps(load_use)) => {
-                Some(Cause::Device)
-            }
-            _ if shape.uses_data_cache() => dcache.busy.or(self.walker.is_requesting().then_some(Cause::Itlb)),
+        let cause = match uop.class {
+            _ if load_use && self.dcache.is_starting_device_load() => Some(Cause::Device),
+            _ if uop.uses_data_cache() => dcache.busy.or(self.walker.is_requesting().then_some(Cause::Itlb)),
             Class::MulDiv(..) if !self.mul_div.is_ready() => Some(Cause::MulDiv),
             _ => None,
         };
         match cause {
-            Some(cause) => Stage::Replay(Redirect { pc, charge: cause.of(shape.owner) }),
-            None => Stage::Valid(Instruction { load_use: Resources::NONE, ..instruction }),
+            Some(cause) => Stage::Replay(Redirect { pc, charge: cause.of(uop.owner) }),
+            None => Stage::Valid(Instruction { load_use: false, ..instruction }),
         }
     }
 
@@ -298,35 +292,28 @@ impl Pipeline {
     ) -> (Stage, Option<Decoding>) {
         let starved = Stage::Bubble(self.fetch.starved());
         let Some(Decoding { pc, bits, complete, replay, guess }) = decoding else { return (starved, None) };
-        let shape = run.shape_at(pc, bits);
-        let stall = self.stall(&shape, dcache, port_free);
+        let (uop, hazards) = run.uop_at(pc, bits);
+        let stall = self.stall(&uop, hazards, dcache, port_free);
         let stage = match stall {
             _ if !complete => starved,
             _ if replay => Stage::Replay(Redirect { pc, charge: Cause::Mispredict.of(Owner::NONE) }),
             Some(charge) => Stage::Bubble(charge),
             None => {
-                let load =
-                    self.memory.shape().filter(|load| load.uses_data_cache() && load.writes.overlaps(shape.hazards()));
-                Stage::Valid(Instruction {
-                    pc,
-                    bits,
-                    shape,
-                    guess,
-                    load_use: load.map_or(Resources::NONE, |load| load.writes),
-                })
+                let load_use =
+                    self.memory.uop().is_some_and(|load| load.uses_data_cache() && load.writes.overlaps(hazards));
+                Stage::Valid(Instruction { pc, bits, uop, guess, load_use })
             }
         };
         (stage, decoding.filter(|_| stall.is_none()))
     }
 
     /// `ctrl_stalld`, and who pays for it.
-    fn stall(&self, shape: &Shape, dcache: &data_cache::Cycle, port_free: bool) -> Option<Charge> {
-        let hazards = shape.hazards();
-        let stages = [self.execute.shape(), self.memory.shape(), self.write_back.shape.as_ref()];
+    fn stall(&self, uop: &Uop, hazards: Resources, dcache: &data_cache::Cycle, port_free: bool) -> Option<Charge> {
+        let stages = [self.execute.uop(), self.memory.uop(), self.write_back.uop.as_ref()];
         let ahead = || (1..).zip(stages).filter_map(|(apart, stage)| Some((apart, stage?)));
         let long_port_free = port_free && !self.dcache.uses_write_port();
         let interlock =
-            ahead().find(|&(apart, producer)| producer.writes.overlaps(hazards) && distance(producer) > apart);
+            ahead().find(|&(apart, producer)| producer.distance > apart && producer.writes.overlaps(hazards));
         let data_hazard = interlock
             .map(|(_, producer)| waiting_for(producer))
             .or_else(|| self.mul_div.hazard(hazards, long_port_free && !self.coprocessor.has_response()))
@@ -338,12 +325,12 @@ impl Pipeline {
             return data_hazard;
         }
 
-        let flags_in_flight = |(apart, ahead): (u8, &Shape)| match apart {
+        let flags_in_flight = |(apart, ahead): (u8, &Uop)| match apart {
             3 => ahead.has(Flags::FLOAT) && !ahead.writes.has_float(),
             _ => ahead.has(Flags::SETS_FLOAT_FLAGS),
         };
-        let fenced = self.fence && (shape.uses_data_cache() || shape.class == Class::Coprocessor);
-        let cause = match shape.class {
+        let fenced = self.fence && (uop.uses_data_cache() || uop.class == Class::Coprocessor);
+        let cause = match uop.class {
             Class::MulDiv(..) => {
                 let requesting = stages[0].filter(|ahead| matches!(ahead.class, Class::MulDiv(..)));
                 let occupant = requesting.map(|ahead| ahead.owner).or(self.mul_div.occupant(port_free));
@@ -352,12 +339,12 @@ impl Pipeline {
                 }
                 None
             }
-            _ if shape.has(Flags::NEEDS_FLOAT_FLAGS) && (self.fpu.is_busy() || ahead().any(flags_in_flight)) => {
+            _ if uop.has(Flags::NEEDS_FLOAT_FLAGS) && (self.fpu.is_busy() || ahead().any(flags_in_flight)) => {
                 Some(Cause::Fpu)
             }
-            _ if shape.uses_data_cache() && dcache.blocked.is_some() => dcache.blocked,
+            _ if uop.uses_data_cache() && dcache.blocked.is_some() => dcache.blocked,
             Class::Coprocessor if self.coprocessor.is_blocked() => Some(Cause::Coprocessor),
-            _ if (fenced || shape.has(Flags::RELEASE)) && self.memory_is_busy() => Some(Cause::Fence),
+            _ if (fenced || uop.has(Flags::RELEASE)) && self.memory_is_busy() => Some(Cause::Fence),
             Class::Fence | Class::FenceInstructions
                 if self.coprocessor.is_busy() || ahead().any(|(_, ahead)| ahead.class == Class::Coprocessor) =>
             {
@@ -365,30 +352,30 @@ impl Pipeline {
             }
             _ => None,
         };
-        cause.or((self.pause > 0).then_some(Cause::Fence)).map(|cause| cause.of(shape.owner))
+        cause.or((self.pause > 0).then_some(Cause::Fence)).map(|cause| cause.of(uop.owner))
     }
 
     /// `id_mem_busy`.
     fn memory_is_busy(&self) -> bool {
-        !self.dcache.is_ordered() || self.execute.shape().is_some_and(Shape::uses_data_cache)
+        !self.dcache.is_ordered() || self.execute.uop().is_some_and(Uop::uses_data_cache)
     }
 
-    fn advance_decode(&mut self, run: &mut Run, issued: Option<&Shape>, redirected: bool) {
-        self.fence = self.fence && self.memory_is_busy() || issued.is_some_and(|shape| shape.has(Flags::ACQUIRE));
+    fn advance_decode(&mut self, run: &mut Run, issued: Option<&Uop>, redirected: bool) {
+        self.fence = self.fence && self.memory_is_busy() || issued.is_some_and(|uop| uop.has(Flags::ACQUIRE));
         self.pause = if redirected { 0 } else { self.pause.saturating_sub(1) };
-        if issued.is_some_and(|shape| shape.has(Flags::PAUSE)) {
+        if issued.is_some_and(|uop| uop.has(Flags::PAUSE)) {
             // It lasts until the low five bits of the clock are zero.
             self.pause = (32 - run.ask(Query::ClockPhase { elapsed: run.cycles() }) as u8) % 32;
         }
     }
 
-    fn advance_units(&mut self, run: &mut Run, surviving: Option<&Shape>, port_free: bool) {
+    fn advance_units(&mut self, run: &mut Run, surviving: Option<&Uop>, port_free: bool) {
         let port_free = port_free && !self.dcache.uses_write_port();
-        let requested = self.execute.shape().is_some_and(|shape| matches!(shape.class, Class::MulDiv(..)));
+        let requested = self.execute.uop().is_some_and(|uop| matches!(uop.class, Class::MulDiv(..)));
         self.mul_div.advance(run, requested, surviving, port_free && !self.coprocessor.has_response());
-        self.fpu.advance(run, self.execute.shape(), self.memory.shape(), surviving);
+        self.fpu.advance(run, self.execute.uop(), self.memory.uop(), surviving);
         self.coprocessor.advance(port_free);
-        self.late.advance(self.write_back.shape.as_ref().filter(|_| self.write_back.retires));
+        self.late.advance(self.write_back.uop.as_ref().filter(|_| self.write_back.retires));
     }
 
     /// Ends the cycle of fetch, the data cache, the walker and the bus.
@@ -402,7 +389,7 @@ impl Pipeline {
         let in_flight = self.execute.guess().into_iter().chain(self.memory.guess());
         let fetch_gives_up = self.fetch.tlb == TlbState::Requesting && !self.fetch.wants_walk();
         self.fetch.advance(run, offer, inputs, in_flight);
-        let release = self.dcache.advance(run, dcache, &self.walker, &self.bus, self.execute.shape());
+        let release = self.dcache.advance(run, dcache, &self.walker, &self.bus, self.execute.uop());
         self.bus.advance(
             run,
             Requests { instructions: refill_sent, data: acquired, probe_taken: dcache.takes_probe, release },
@@ -427,7 +414,7 @@ impl Pipeline {
     /// Settles what write-back does in the next cycle, and charges that cycle.
     fn enter_write_back(&mut self, run: &mut Run, memory: &MemoryCycle) {
         self.write_back = WriteBack::default();
-        let Instruction { pc, shape, .. } = match memory.next {
+        let Instruction { pc, uop, .. } = match memory.next {
             Stage::Bubble(charge) => return run.spend(charge),
             Stage::Replay(redirect) => {
                 self.write_back.redirect = Some(redirect);
@@ -436,7 +423,7 @@ impl Pipeline {
             Stage::Valid(instruction) => instruction,
         };
         let mut redirect = |pc, cause: Cause, maintenance| {
-            self.write_back.redirect = Some(Redirect { pc, charge: cause.of(shape.owner) });
+            self.write_back.redirect = Some(Redirect { pc, charge: cause.of(uop.owner) });
             self.write_back.maintenance = maintenance;
             cause
         };
@@ -445,15 +432,15 @@ impl Pipeline {
         } else if memory.traps {
             run.take_trap();
             redirect(run.ask(Query::NextPc), Cause::Trap, Some(Maintenance::Context))
-        } else if shape.class == Class::Coprocessor && !self.coprocessor.accept(run, &shape) {
+        } else if uop.class == Class::Coprocessor && !self.coprocessor.accept(run, &uop) {
             redirect(pc, Cause::Coprocessor, None)
         } else {
-            let next = pc.wrapping_add(shape.size.into());
-            match shape.class {
+            let next = pc.wrapping_add(uop.size.into());
+            match uop.class {
                 Class::System => redirect(run.ask(Query::NextPc), Cause::Trap, Some(Maintenance::Context)),
                 Class::FenceInstructions => redirect(next, Cause::Flush, Some(Maintenance::Instructions)),
                 Class::FenceTranslations => redirect(next, Cause::Flush, Some(Maintenance::Translations)),
-                _ if shape.has(Flags::FLUSH) => redirect(next, Cause::Flush, Some(Maintenance::Context)),
+                _ if uop.has(Flags::FLUSH) => redirect(next, Cause::Flush, Some(Maintenance::Context)),
                 _ => Cause::Issue,
             };
             run.retire();
@@ -461,9 +448,8 @@ impl Pipeline {
         };
         self.write_back.retires = cause == Cause::Issue;
         if run.trap() != Some(End::Trap) || !memory.traps {
-            self.write_back.shape =
-                Some(Shape { reads: Resources::NONE, offset: 0, size: 0, transfer: Transfer::None, ..shape });
+            self.write_back.uop = Some(uop.for_write_back());
         }
-        run.spend(cause.of(shape.owner));
+        run.spend(cause.of(uop.owner));
     }
 }

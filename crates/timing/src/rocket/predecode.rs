@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::predictor::Kind;
-use crate::{Code, Flags, LINE_SIZE, Shape, Transfer};
+use super::uop::Uop;
+use crate::Resources;
+use crate::{Code, Flags, LINE_SIZE, Transfer};
 
 const WORDS: usize = LINE_SIZE as usize / 4;
 
@@ -48,35 +50,34 @@ pub(super) fn split(pc: u64, word: u32, mut partial: Option<u16>) -> [Half; 2] {
 }
 
 /// How the BTB files a transfer.
-pub(super) fn kind(shape: &Shape) -> Kind {
-    match shape.transfer {
-        _ if shape.has(Flags::CALL) => Kind::Call,
-        _ if shape.has(Flags::RETURN) => Kind::Return,
+pub(super) fn kind(uop: &Uop) -> Kind {
+    match uop.transfer {
+        _ if uop.has(Flags::CALL) => Kind::Call,
+        _ if uop.has(Flags::RETURN) => Kind::Return,
         Transfer::Branch => Kind::Branch,
         _ => Kind::Jump,
     }
 }
 
-/// Recently decoded shapes.
-pub(super) struct Shapes(Vec<Cell<Option<(u32, Shape)>>>);
+/// Recently decoded operations, each with its hazards.
+pub(super) struct Uops(Vec<Cell<(u64, Uop, Resources)>>);
 
-impl Shapes {
-    const INDEX_BITS: u32 = 12;
+impl Uops {
+    const INDEX_BITS: u32 = 13;
 
     pub fn new() -> Self {
-        Shapes(vec![Cell::new(None); 1 << Self::INDEX_BITS])
+        Uops(vec![Cell::new((u64::MAX, Uop::default(), Resources::NONE)); 1 << Self::INDEX_BITS])
     }
 
-    pub fn get(&self, bits: u32, code: &dyn Code) -> Shape {
+    #[inline]
+    pub fn get(&self, bits: u32, code: &dyn Code) -> (Uop, Resources) {
         let slot = &self.0[(bits.wrapping_mul(0x9e37_79b1) >> (32 - Self::INDEX_BITS)) as usize];
-        match slot.get() {
-            Some((known, shape)) if known == bits => shape,
-            _ => {
-                let shape = code.shape(bits);
-                slot.set(Some((bits, shape)));
-                shape
-            }
+        if slot.get().0 != u64::from(bits) {
+            let (uop, hazards) = Uop::new(code.shape(bits));
+            slot.set((bits.into(), uop, hazards));
         }
+        let (_, uop, hazards) = slot.get();
+        (uop, hazards)
     }
 }
 
@@ -87,26 +88,22 @@ impl Shapes {
 pub(super) struct Lines(IndexMap<[u8; LINE_SIZE as usize], u16, FxBuildHasher>);
 
 impl Lines {
-    pub fn number(&mut self, bytes: &[u8; LINE_SIZE as usize], shapes: &Shapes, code: &dyn Code) -> u32 {
-        if let Some(number) = self.0.get_index_of(bytes) {
-            return number as u32;
+    /// The number of a line's contents, and the words in which a transfer that begins in it may end, wherever
+    /// instructions begin.
+    pub fn number(&mut self, _line: u64, bytes: &[u8; LINE_SIZE as usize], uops: &Uops, code: &dyn Code) -> (u32, u16) {
+        if let Some((number, _, &transfers)) = self.0.get_full(bytes) {
+            return (number as u32, transfers);
         }
         let half = |index: usize| u16::from_le_bytes([bytes[2 * index], bytes[2 * index + 1]]);
         let mut transfers = 0;
         for first in 0..2 * WORDS {
             let last = first + usize::from(!is_compressed(half(first)));
             let bits = if last == first { half(first).into() } else { join(half(first), half(last % (2 * WORDS))) };
-            if last < 2 * WORDS && shapes.get(bits, code).transfer != Transfer::None {
+            if last < 2 * WORDS && uops.get(bits, code).0.transfer != Transfer::None {
                 transfers |= 1 << (last / 2);
             }
         }
-        self.0.insert_full(*bytes, transfers).0 as u32
-    }
-
-    /// The words in which a transfer that begins in the line may end, wherever instructions begin.
-    #[inline]
-    pub fn transfers(&self, number: u32) -> u16 {
-        self.0[number as usize]
+        (self.0.insert_full(*bytes, transfers).0 as u32, transfers)
     }
 
     pub fn word(&self, number: u32, pc: u64) -> u32 {
@@ -114,13 +111,10 @@ impl Lines {
         u32::from_le_bytes(bytes.as_chunks().0[pc as usize / 4 % WORDS])
     }
 
-    /// Keeps only the lines with these numbers, and renumbers them.
-    pub fn retain<'a>(&mut self, numbers: impl Iterator<Item = &'a mut u32>) {
-        let old = std::mem::take(&mut self.0);
-        for number in numbers {
-            let (bytes, transfers) = old.get_index(*number as usize).expect("the number came from this table");
-            *number = self.0.insert_full(*bytes, *transfers).0 as u32;
-        }
+    /// Takes over a line of another table, and gives its new number.
+    pub fn adopt(&mut self, old: &Lines, number: u32) -> u32 {
+        let (bytes, transfers) = old.0.get_index(number as usize).expect("the number came from that table");
+        self.0.insert_full(*bytes, *transfers).0 as u32
     }
 
     pub fn bytes(&self) -> usize {

@@ -7,6 +7,7 @@ const MATCH_BITS: u32 = 14;
 const WORDS: usize = 1 << (MATCH_BITS - 2);
 const PAGES: usize = 6;
 const BHT_ENTRIES: usize = 512;
+const MAX_ENTRIES: usize = 64;
 
 /// `CFIType`, as what it makes a lookup do: ask the BHT, nothing, or ask the return address stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -37,13 +38,33 @@ pub(super) struct Update {
     /// `None` removes the entry.
     pub kind: Option<Kind>,
     pub slot: Slot,
-    /// Duplicates are being removed in the same cycle, which keeps the entry's valid bit from changing.
-    pub overridden: bool,
 }
 
-impl Update {
-    pub fn new(kind: Option<Kind>, slot: Slot) -> Self {
-        Update { kind, slot, overridden: false }
+/// A whole BTB update, packed to fit a query.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed)]
+pub(super) struct Write {
+    update: Update,
+    /// Duplicates are being removed in the same cycle, which keeps the entry's valid bit from changing.
+    overridden: bool,
+    page: u32,
+    target_page: u32,
+    offset: u16,
+    target_offset: u16,
+}
+
+impl Write {
+    /// `pc` is the address of the transfer's last half.
+    pub fn new(pc: u64, target: u64, update: Update, overridden: bool) -> Self {
+        let offset = |address: u64| (address % (1 << MATCH_BITS)) as u16;
+        Write {
+            update,
+            overridden,
+            page: page_of(pc),
+            target_page: page_of(target),
+            offset: offset(pc),
+            target_offset: offset(target),
+        }
     }
 }
 
@@ -72,18 +93,44 @@ impl Shift {
     }
 }
 
-/// The answer to a lookup.
+/// A lookup, with all that follows from its address worked out once.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed)]
+pub(super) struct Probe {
+    shift: Shift,
+    page: u32,
+    /// `WORDS` if the address is in the middle of a word, where no entry matches.
+    word: u16,
+    bht_index: u16,
+    /// The BHT's bit in the answer, if it matters.
+    bht_mask: u8,
+    touch: bool,
+}
+
+impl Probe {
+    pub fn new(pc: u64, shift: Shift, holds_branch: bool, touch: bool) -> Self {
+        let word = if pc & 2 == 0 { word_of(pc) } else { WORDS } as u16;
+        Probe { shift, page: page_of(pc), word, bht_index: bht_index(pc), bht_mask: u8::from(holds_branch), touch }
+    }
+}
+
+/// What a lookup found, without its target.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Prediction(pub u64);
+pub(super) struct Prediction(u8);
 
 impl Prediction {
-    const HIT: u64 = 1;
-    const TAKEN: u64 = 2;
-    const UPPER_HALF: u64 = 4;
-    const MATCHED: u64 = 8;
-    const BHT: u64 = 16;
-    const ZAPPED: u64 = 32;
+    const BHT: u8 = 1;
+    const TAKEN: u8 = 2;
+    const UPPER_HALF: u8 = 4;
+    const MATCHED: u8 = 8;
+    const HIT: u8 = 16;
+    const ZAPPED: u8 = 32;
     const TARGET_SHIFT: u32 = 25;
+
+    /// Splits the answer to a lookup into this and the target.
+    pub fn decode(answer: u64) -> (Self, u64) {
+        (Prediction(answer as u8), (answer as i64 >> Self::TARGET_SHIFT) as u64)
+    }
 
     pub fn hit(self) -> bool {
         self.0 & Self::HIT != 0
@@ -111,39 +158,40 @@ impl Prediction {
     pub fn zapped(self) -> bool {
         self.0 & Self::ZAPPED != 0
     }
-
-    pub fn target(self) -> u64 {
-        (self.0 as i64 >> Self::TARGET_SHIFT) as u64
-    }
-
-    pub fn without_target(self) -> Self {
-        Prediction(self.0 & ((1 << Self::TARGET_SHIFT) - 1))
-    }
 }
 
 #[derive(Clone, Copy, Default)]
+#[repr(align(8))]
 struct Entry {
     word: u16,
     target: u16,
-    /// One more than the page's index, as in the RTL.
+    /// One more than the index of the page's tag, as in the RTL.
     page: u8,
     target_page: u8,
     kind: u8,
+    /// [`Prediction::UPPER_HALF`] or 0.
     half: u8,
 }
 
+/// In `Predictor::matching`.
+const NONE: u8 = u8::MAX;
+const SEVERAL: u8 = u8::MAX - 1;
+/// Matches no page, and reads as page 0 in a target.
+const NO_PAGE: u32 = 1 << 31;
+
 pub(super) struct Predictor {
-    entries: [Entry; 64],
+    entries: [Entry; MAX_ENTRIES],
+    valid: u64,
     recency: PseudoLru,
-    /// For each word of a page, the valid entries that match it.
-    matching: Box<[u64; WORDS]>,
-    /// Bit n says whether `matching` has any for word n of a line.
-    occupied: Box<[u16; WORDS / 16]>,
+    /// For each word of a page, the valid entry that matches it. It is twice as long, so that any `Probe::word` fits.
+    matching: [u8; 2 * WORDS],
+    /// Bit n says whether any entry matches word n of a line.
+    occupied: [u16; WORDS / 16],
     /// For each word, the entry that its last lookup named.
-    last_match: Box<[u8; WORDS]>,
-    last_hit: usize,
+    last_match: [u8; WORDS],
+    last_hit: u8,
     /// Indexed by `Entry::page`, so the first and the last are never valid.
-    pages: [u64; 8],
+    pages: [u32; 8],
     next_page: usize,
     bht: [bool; BHT_ENTRIES],
     /// The newest outcome is bit 0. Bits beyond the eighth let a misprediction go back.
@@ -155,15 +203,18 @@ pub(super) struct Predictor {
     ras_depth: usize,
 }
 
-/// Matches no page, and reads as page 0 in a target.
-const NO_PAGE: u64 = 1 << 63;
-
-fn page_of(pc: u64) -> u64 {
-    pc << 25 >> 25 >> MATCH_BITS
+fn page_of(pc: u64) -> u32 {
+    (pc << 25 >> 25 >> MATCH_BITS) as u32
 }
 
 fn word_of(pc: u64) -> usize {
     (pc >> 2) as usize % WORDS
+}
+
+/// Before the history is mixed in.
+pub(super) fn bht_index(pc: u64) -> u16 {
+    let word = (pc >> 2) as usize;
+    ((word ^ (word / BHT_ENTRIES) & 3) % BHT_ENTRIES) as u16
 }
 
 impl Predictor {
@@ -171,11 +222,12 @@ impl Predictor {
         // The RTL shifts outcomes in at the top, and multiplies by sqrt(3)/2.
         let hash = |history: usize| u16::from((history as u8).reverse_bits().wrapping_mul(221) >> 5) << 6;
         Predictor {
-            entries: [Entry::default(); 64],
+            entries: [Entry::default(); MAX_ENTRIES],
+            valid: 0,
             recency: PseudoLru::new(btb_entries),
-            matching: Box::new([0; WORDS]),
-            occupied: Box::new([0; WORDS / 16]),
-            last_match: Box::new([0; WORDS]),
+            matching: [NONE; 2 * WORDS],
+            occupied: [0; WORDS / 16],
+            last_match: [0; WORDS],
             last_hit: 0,
             pages: [NO_PAGE; 8],
             next_page: 0,
@@ -188,67 +240,76 @@ impl Predictor {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn shift(&mut self, shift: Shift) {
         self.history = self.history >> shift.drop << shift.count | u64::from(shift.bits);
     }
 
-    #[inline]
-    fn bht_index(&self, pc: u64, age: u8) -> usize {
-        let word = (pc >> 2) as usize;
-        let hash = self.hashes[usize::from((self.history >> age) as u8)];
-        (word ^ (word / BHT_ENTRIES) & 3 ^ usize::from(hash)) % BHT_ENTRIES
+    #[inline(always)]
+    fn bht_entry(&mut self, index: u16, history: u64) -> &mut bool {
+        &mut self.bht[usize::from(index ^ self.hashes[usize::from(history as u8)]) % BHT_ENTRIES]
     }
 
     /// Records a branch's outcome under the history of `age` branches ago.
-    #[inline]
-    pub fn train(&mut self, pc: u64, age: u8, taken: bool) {
-        self.bht[self.bht_index(pc, age)] = taken;
+    #[inline(always)]
+    pub fn train(&mut self, shift: Shift, index: u16, age: u8, taken: bool) {
+        self.shift(shift);
+        *self.bht_entry(index, self.history >> age) = taken;
     }
 
     /// Looks up a fetch address. The answer leaves out what cannot matter, so that the memo forks less.
     #[inline(always)]
-    pub fn predict(&mut self, pc: u64, holds_branch: bool, touch: bool) -> Prediction {
-        let bht = self.bht[self.bht_index(pc, 0)];
-        let mut answer = if bht & holds_branch { Prediction::BHT } else { 0 };
-        // Entries are keyed by whole words.
-        let matching = if pc & 2 == 0 { self.matching[word_of(pc)] } else { 0 };
-        if matching == 0 {
-            return Prediction(answer);
+    pub fn predict(&mut self, probe: &Probe) -> u64 {
+        self.shift(probe.shift);
+        let bht = *self.bht_entry(probe.bht_index, self.history);
+        let answer = u8::from(bht) & probe.bht_mask;
+        match self.matching[usize::from(probe.word) % (2 * WORDS)] {
+            NONE => answer.into(),
+            SEVERAL => self.zap(probe, bht, answer),
+            index => self.follow(probe, index, self.entries[usize::from(index) % MAX_ENTRIES], bht, answer),
         }
-        answer |= Prediction::MATCHED;
-        let mut index = matching.trailing_zeros() as usize;
-        let mut entry = self.entries[index];
-        if matching & (matching - 1) != 0 {
-            (index, entry) = self.zap(pc);
-            answer |= Prediction::ZAPPED;
+    }
+
+    #[inline(always)]
+    fn follow(&mut self, probe: &Probe, index: u8, entry: Entry, bht: bool, answer: u8) -> u64 {
+        self.last_match[usize::from(probe.word) % WORDS] = index;
+        if self.pages[usize::from(entry.page) % 8] != probe.page {
+            return (answer | Prediction::MATCHED).into();
         }
-        self.last_match[word_of(pc)] = index as u8;
-        if self.pages[usize::from(entry.page) % 8] != page_of(pc) {
-            return Prediction(answer);
-        }
-        answer |= Prediction::HIT | u64::from(entry.half) * Prediction::UPPER_HALF;
+        let answer = answer | Prediction::MATCHED | Prediction::HIT | entry.half;
         if entry.kind & Kind::Branch as u8 != 0 && !bht {
-            return Prediction(answer);
+            return answer.into();
         }
-        self.last_hit = index;
-        if touch {
-            self.touch();
+        if probe.touch {
+            self.recency.touch(index.into());
+        } else {
+            self.last_hit = index;
         }
         let target = match self.return_address() {
             Some(address) if entry.kind & Kind::Return as u8 != 0 => address,
-            _ => self.pages[usize::from(entry.target_page + 1) % 8] << MATCH_BITS | u64::from(entry.target),
+            _ => u64::from(self.pages[usize::from(entry.target_page + 1) % 8]) << MATCH_BITS | u64::from(entry.target),
         };
-        Prediction(answer | Prediction::TAKEN | target << Prediction::TARGET_SHIFT)
+        u64::from(answer | Prediction::TAKEN) | target << Prediction::TARGET_SHIFT
     }
 
-    /// Removes duplicates, and gives the blend of them that the RTL's one-hot multiplexers make.
-    #[cold]
-    fn zap(&mut self, pc: u64) -> (usize, Entry) {
-        let word = word_of(pc);
+    /// The valid entries for a word.
+    fn entries_for(&self, word: usize) -> impl Iterator<Item = usize> + use<> {
+        let found =
+            (0..self.recency.ways()).map(|index| u64::from(usize::from(self.entries[index].word) == word) << index);
+        let mut rest = found.sum::<u64>() & self.valid;
+        std::iter::from_fn(move || {
+            Some(rest.trailing_zeros() as usize).filter(|_| rest != 0).inspect(|_| rest &= rest - 1)
+        })
+    }
+
+    /// Removes duplicates, and follows the blend of them that the RTL's one-hot multiplexers make.
+    #[inline(never)]
+    fn zap(&mut self, probe: &Probe, bht: bool, answer: u8) -> u64 {
         let (mut index, mut blend) = (0, Entry::default());
-        for (at, entry) in self.entries.iter().enumerate().filter(|(at, _)| self.matching[word] >> at & 1 != 0) {
-            index |= at;
+        for at in self.entries_for(probe.word.into()) {
+            let entry = self.entries[at];
+            self.valid &= !(1 << at);
+            index |= at as u8;
             blend.target |= entry.target;
             blend.page |= entry.page;
             blend.target_page |= entry.target_page;
@@ -258,105 +319,125 @@ impl Predictor {
         if usize::from(blend.target_page) >= PAGES {
             blend.target_page -= 2;
         }
-        self.set_matching(word, 0);
-
-        (index, blend)
+        self.set_matching(probe.word.into(), NONE);
+        self.follow(probe, index, blend, bht, answer | Prediction::ZAPPED)
     }
 
-    /// Marks the entry of the last taken prediction as used.
-    #[inline]
+    /// Marks the entry of the last taken prediction as used, if the lookup left that for later.
     pub fn touch(&mut self) {
-        self.recency.touch(self.last_hit);
+        self.recency.touch(self.last_hit.into());
     }
 
-    /// The words of the line at `pc`, other than the `expected` ones, for which a lookup would do something.
-    #[inline]
+    /// The words of the line at `pc` that some entry matches, whatever its page.
+    #[inline(always)]
+    pub fn occupied(&self, pc: u64) -> u16 {
+        self.occupied[word_of(pc) / 16]
+    }
+
+    /// Those of them, other than the `expected` ones, for which a lookup would do something.
     pub fn strays(&self, pc: u64, expected: u16) -> u16 {
-        let line = word_of(pc) / 16;
-        let mut strays = self.occupied[line] & !expected;
+        let mut strays = self.occupied(pc) & !expected;
         let mut rest = strays;
         while rest != 0 {
             let word = rest.trailing_zeros() as usize;
             rest &= rest - 1;
-            let matching = self.matching[line * 16 + word];
-            let page = self.entries[matching.trailing_zeros() as usize % 64].page;
-            if matching.is_power_of_two() && self.pages[usize::from(page) % 8] != page_of(pc) {
+            let entry = self.entries.get(usize::from(self.matching[word_of(pc) / 16 * 16 + word]));
+            if entry.is_some_and(|entry| self.pages[usize::from(entry.page) % 8] != page_of(pc)) {
                 strays &= !(1 << word);
             }
         }
         strays
     }
 
-    /// Writes the entry for the transfer whose last half is at `pc`.
-    pub fn update(&mut self, pc: u64, target: u64, update: Update) {
-        let word = word_of(pc);
-        let named = match update.slot {
-            Slot::Fresh => usize::MAX,
-            Slot::Matched => self.last_match[word].into(),
-            Slot::Unknown if self.matching[word] != 0 => self.matching[word].trailing_zeros() as usize,
+    /// Writes an entry, and says whether a page tag was replaced.
+    #[inline(never)]
+    pub fn update(&mut self, write: Write) -> bool {
+        let word = usize::from(write.offset / 4) % WORDS;
+        let named = match write.update.slot {
+            Slot::Fresh => NONE,
+            Slot::Matched => self.last_match[word],
+            Slot::Unknown if self.matching[word] < SEVERAL => self.matching[word],
             Slot::Unknown | Slot::First => 0,
         };
-        let index = if named < self.recency.ways() { named } else { self.recency.victim() };
+        let index = Some(usize::from(named))
+            .filter(|&index| index < self.recency.ways())
+            .unwrap_or_else(|| self.recency.victim());
         self.recency.touch(index);
-        let (page, target_page) = self.claim_pages(page_of(pc), page_of(target));
-        let old = usize::from(self.entries[index].word);
-        let was_valid = self.matching[old] >> index & 1 != 0;
-        self.set_matching(old, self.matching[old] & !(1 << index));
-        let valid = if update.overridden { was_valid } else { update.kind.is_some() };
-        if valid {
-            let kind = update.kind.unwrap_or(Kind::Branch);
-            self.entries[index] = Entry {
-                word: word as u16,
-                target: (target % (1 << MATCH_BITS)) as u16,
-                page: page as u8 + 1,
-                target_page: target_page as u8,
-                kind: kind as u8,
-                half: (pc >> 1 & 1) as u8,
-            };
-            self.set_matching(word, self.matching[word] | 1 << index);
+        let find = |wanted: u32| self.pages[1..=PAGES].iter().position(|&tag| tag == wanted);
+        let page_hit = find(write.page);
+        let hits = (page_hit, if write.page == write.target_page { page_hit } else { find(write.target_page) });
+        let (page, target_page) =
+            if let (Some(page), Some(target)) = hits { (page, target) } else { self.claim_pages(write, hits) };
+
+        let was_valid = self.valid >> index & 1 != 0;
+        let valid = if write.overridden { was_valid } else { write.update.kind.is_some() };
+        let entry = Entry {
+            word: word as u16,
+            target: write.target_offset,
+            page: page as u8 + 1,
+            target_page: target_page as u8,
+            kind: write.update.kind.unwrap_or(Kind::Branch) as u8,
+            half: u8::from(write.offset & 2 != 0) * Prediction::UPPER_HALF,
+        };
+        let old = usize::from(std::mem::replace(&mut self.entries[index % MAX_ENTRIES], entry).word) % WORDS;
+        if (was_valid, old) != (valid, word) {
+            self.valid &= !(1 << index);
+            if was_valid {
+                self.unmatch(old);
+            }
+            if valid {
+                self.valid |= 1 << index;
+                self.set_matching(word, if self.matching[word] == NONE { index as u8 } else { SEVERAL });
+            }
         }
+        hits.0.is_none() || hits.1.is_none()
     }
 
-    /// Finds or replaces the tags of a transfer's page and its target's. Entries that used a replaced tag stay.
-    fn claim_pages(&mut self, page: u64, target: u64) -> (usize, usize) {
-        let pages = &mut self.pages[1..=PAGES];
-        let find = |wanted: u64| pages.iter().position(|&tag| tag == wanted);
-        let (page_hit, target_hit) = (find(page), find(target));
+    /// Call when one of a word's entries has gone.
+    fn unmatch(&mut self, word: usize) {
+        let mut left = (self.matching[word] == SEVERAL).then(|| self.entries_for(word)).into_iter().flatten();
+        let first = left.next().map_or(NONE, |index| index as u8);
+        self.set_matching(word, if left.next().is_some() { SEVERAL } else { first });
+    }
+
+    /// Replaces page tags so that a transfer's page and its target's have one. Entries that used an old tag stay.
+    fn claim_pages(&mut self, write: Write, (page_hit, target_hit): (Option<usize>, Option<usize>)) -> (usize, usize) {
+        let same = write.page == write.target_page;
         let at = page_hit.or(target_hit.map(|hit| (hit + 1) % PAGES)).unwrap_or(self.next_page);
-        let target_at = target_hit.unwrap_or(if page == target { at } else { (at + 1) % PAGES });
-        (pages[at], pages[target_at]) = (page, target);
-        let next =
-            self.next_page + usize::from(page_hit.is_none()) + usize::from(page != target && target_hit.is_none());
+        let target_at = target_hit.unwrap_or(if same { at } else { (at + 1) % PAGES });
+        (self.pages[at + 1], self.pages[target_at + 1]) = (write.page, write.target_page);
+        let next = self.next_page + usize::from(page_hit.is_none()) + usize::from(!same && target_hit.is_none());
         self.next_page = if next >= PAGES { next % 2 } else { next };
         (at, target_at)
     }
 
-    fn set_matching(&mut self, word: usize, entries: u64) {
-        self.matching[word] = entries;
-        let occupied = &mut self.occupied[word / 16];
-        *occupied = *occupied & !(1 << (word % 16)) | u16::from(entries != 0) << (word % 16);
+    fn set_matching(&mut self, word: usize, entry: u8) {
+        self.matching[word % WORDS] = entry;
+        let occupied = &mut self.occupied[word % WORDS / 16];
+        *occupied = *occupied & !(1 << (word % 16)) | u16::from(entry != NONE) << (word % 16);
     }
 
     /// Empties the BTB.
     pub fn flush(&mut self) {
+        self.valid = 0;
         for index in 0..self.recency.ways() {
-            self.set_matching(self.entries[index].word.into(), 0);
+            self.set_matching(self.entries[index].word.into(), NONE);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn return_address(&self) -> Option<u64> {
-        (self.ras_depth > 0).then(|| self.ras[self.ras_top])
+        self.ras.get(self.ras_top).copied().filter(|_| self.ras_depth > 0)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, address: u64) {
         self.ras_depth = (self.ras_depth + 1).min(self.ras.len());
         self.ras_top = if self.ras_top + 1 < self.ras.len() { self.ras_top + 1 } else { 0 };
         self.ras[self.ras_top] = address;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) {
         if self.ras_depth > 0 {
             self.ras_depth -= 1;

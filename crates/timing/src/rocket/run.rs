@@ -1,29 +1,59 @@
 //! The rule's progress through one batch. Nothing here outlives the batch.
 
 use super::predictor::Prediction;
-use super::tables::{Query, World};
+use super::query::Query;
+use super::uop::Uop;
+use super::world::World;
+use crate::Resources;
 use crate::ledger::Charge;
-use crate::memo::Tape;
-use crate::{End, Owner, Shape};
+use crate::memo::{Position, Tape};
+use crate::{End, Owner};
 
 pub(super) struct Run<'r, 't, 'w> {
     tape: &'r mut Tape<'t, World<'w>>,
     /// The index of the oldest operation that has not retired.
     pub op: u8,
+    /// The one at which this record began.
+    first: u8,
     /// That operation has had its TLB miss.
     pub walked: bool,
     /// It has had its lookaside miss.
     pub missed: bool,
-    trapped: bool,
+    /// It is a branch that was taken, so it is the last.
+    pub taken: bool,
+    /// The batch has ended early.
+    ended: bool,
     /// The latest lookups of the BTB that still hold, so that a stalled fetch does not ask again every cycle.
-    pub predictions: [Option<(u64, bool, Prediction)>; 2],
+    pub predictions: [Option<(u64, bool, Prediction, u64)>; 2],
     /// The address whose BTB entry was used last.
     pub touched: Option<u64>,
+    /// A long wait begins or ends in this cycle.
+    pub turning_point: bool,
 }
 
 impl<'r, 't, 'w> Run<'r, 't, 'w> {
-    pub fn new(tape: &'r mut Tape<'t, World<'w>>) -> Self {
-        Run { tape, op: 0, walked: false, missed: false, trapped: false, predictions: [None; 2], touched: None }
+    pub fn new(tape: &'r mut Tape<'t, World<'w>>, position: Position) -> Self {
+        let ended = position == Position::BEYOND;
+        let [op, flags] = if ended { [0; 2] } else { position.0.to_le_bytes() };
+        let (walked, missed) = (flags & 1 != 0, flags & 2 != 0);
+        Run {
+            tape,
+            op,
+            first: op,
+            walked,
+            missed,
+            taken: false,
+            ended,
+            predictions: [None; 2],
+            touched: None,
+            turning_point: false,
+        }
+    }
+
+    /// What [`Run::new`] needs to go on from here.
+    pub fn position(&self) -> Position {
+        let flags = u8::from(self.walked) | u8::from(self.missed) << 1 | 4;
+        if self.is_exhausted() { Position::BEYOND } else { Position(u16::from_le_bytes([self.op, flags])) }
     }
 
     pub fn ask(&mut self, query: Query) -> u64 {
@@ -31,9 +61,9 @@ impl<'r, 't, 'w> Run<'r, 't, 'w> {
     }
 
     /// Makes a query that changes what the predictors would answer.
-    pub fn change_predictor(&mut self, query: Query) {
+    pub fn change_predictor(&mut self, query: Query) -> u64 {
         self.predictions = [None; 2];
-        self.ask(query);
+        self.ask(query)
     }
 
     pub fn spend(&mut self, charge: Charge) {
@@ -50,18 +80,19 @@ impl<'r, 't, 'w> Run<'r, 't, 'w> {
 
     /// A word of the line whose contents have this number.
     pub fn word(&self, contents: u32, pc: u64) -> u32 {
-        self.tape.constants().arrays.lines.word(contents, pc)
+        self.tape.constants().arrays.fetch.lines.word(contents, pc)
     }
 
-    pub fn shape(&self, bits: u32) -> Shape {
+    pub fn uop(&self, bits: u32) -> Uop {
         let world = self.tape.constants();
-        world.arrays.shapes.get(bits, world.code)
+        world.arrays.uops.get(bits, world.code).0
     }
 
-    /// The shape of the instruction at `pc`, with the owner that it has there.
-    pub fn shape_at(&self, pc: u64, bits: u32) -> Shape {
-        let shape = self.shape(bits);
-        Shape { owner: self.range_owner(pc).unwrap_or(shape.owner), ..shape }
+    /// The instruction at `pc`, with the owner that it has there, and its hazards.
+    pub fn uop_at(&self, pc: u64, bits: u32) -> (Uop, Resources) {
+        let world = self.tape.constants();
+        let (uop, hazards) = world.arrays.uops.get(bits, world.code);
+        (Uop { owner: self.range_owner(pc).unwrap_or(uop.owner), ..uop }, hazards)
     }
 
     pub fn range_owner(&self, pc: u64) -> Option<Owner> {
@@ -76,27 +107,26 @@ impl<'r, 't, 'w> Run<'r, 't, 'w> {
 
     /// How the current operation traps, if it does.
     pub fn trap(&self) -> Option<End> {
-        let batch = self.tape.constants().batch;
-        Some(batch.end).filter(|end| matches!(end, End::Trap | End::AccessTrap) && self.op == batch.retired)
-    }
-
-    /// Whether the current operation is a branch that was taken.
-    pub fn taken(&self) -> bool {
-        let batch = self.tape.constants().batch;
-        batch.end == End::Taken && self.op + 1 == batch.retired
+        let (operations, end) = self.tape.constants().batch.plan();
+        Some(end).filter(|&end| end != End::Next && self.op == operations)
     }
 
     pub fn retire(&mut self) {
         self.op += 1;
-        (self.walked, self.missed) = (false, false);
+        (self.walked, self.missed, self.ended) = (false, false, self.taken);
     }
 
     pub fn take_trap(&mut self) {
-        self.trapped = true;
+        self.ended = true;
     }
 
     /// Whether the batch has no operation left.
     pub fn is_exhausted(&self) -> bool {
-        self.op == self.tape.constants().batch.retired && (self.trapped || self.trap().is_none())
+        self.ended || self.tape.constants().batch.plan() == (self.op, End::Next)
+    }
+
+    /// Whether the record has had a stall, which means that some answer could have been otherwise.
+    pub fn has_stalled(&self) -> bool {
+        self.tape.cycles() >= u32::from(self.op - self.first) + 3
     }
 }

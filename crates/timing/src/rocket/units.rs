@@ -1,23 +1,25 @@
 //! The units that finish after their instruction has retired: the multiplier and divider, the FPU, a coprocessor,
 //! and results of a fixed latency.
 
+use super::query::Query;
 use super::run::Run;
-use super::tables::Query;
+use super::uop::{Uop, Written};
+use crate::Shape;
 use crate::ledger::Charge;
-use crate::{Cause, Class, Owner, Precision, Resources, Shape};
+use crate::{Cause, Class, Owner, Precision, Resources};
 
 /// A result that has not been written yet.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 struct Pending {
-    writes: Resources,
+    writes: Written,
     owner: Owner,
     /// Until it is ready.
     cycles: u8,
 }
 
 impl Pending {
-    fn new(shape: &Shape, cycles: u64) -> Self {
-        Pending { writes: shape.writes, owner: shape.owner, cycles: cycles.try_into().unwrap_or(u8::MAX) }
+    fn new(uop: &Uop, cycles: u64) -> Self {
+        Pending { writes: uop.writes, owner: uop.owner, cycles: cycles.try_into().unwrap_or(u8::MAX) }
     }
 
     fn blocks(&self, hazards: Resources, cause: Cause) -> Option<Charge> {
@@ -35,9 +37,15 @@ pub(super) struct MulDiv {
     /// It took a request in the last cycle, which the memory stage may still kill.
     starting: bool,
     working: Option<Pending>,
+    /// It has more cycles to go than `working` says.
+    more: bool,
 }
 
 impl MulDiv {
+    /// The rule learns a latency a piece at a time, so that long ones share their records.
+    const FIRST_PIECE: u8 = 8;
+    const LATER_PIECES: u8 = 16;
+
     pub fn is_ready(&self) -> bool {
         !self.starting && self.working.is_none()
     }
@@ -56,12 +64,21 @@ impl MulDiv {
     }
 
     /// `surviving` is the instruction that leaves the memory stage.
-    pub fn advance(&mut self, run: &mut Run, requested: bool, surviving: Option<&Shape>, port_free: bool) {
+    pub fn advance(&mut self, run: &mut Run, requested: bool, surviving: Option<&Uop>, port_free: bool) {
         let starts = requested && self.is_ready();
         self.working = self.unfinished(port_free).map(Pending::older);
-        if let (true, Some(shape @ &Shape { class: Class::MulDiv(kind, bytes), .. })) = (self.starting, surviving) {
-            let cycles = run.ask(Query::MulDivCycles { op: run.op, kind, bytes });
-            self.working = Some(Pending::new(shape, cycles).older());
+        if let (true, Some(uop @ &Uop { class: Class::MulDiv(kind, bytes), .. })) = (self.starting, surviving) {
+            let cycles = run.ask(Query::MulDivCycles { op: run.op, kind, bytes, most: Self::FIRST_PIECE });
+            self.working = Some(Pending::new(uop, cycles).older());
+            self.more = cycles > Self::FIRST_PIECE.into();
+        } else if let Some(pending) = self.working.as_mut().filter(|_| self.more) {
+            if pending.cycles == 1 {
+                run.turning_point = true;
+            }
+            if pending.cycles == 0 {
+                let cycles = run.ask(Query::MoreMulDivCycles { most: Self::LATER_PIECES }) as u8;
+                (pending.cycles, self.more) = (cycles - 1, cycles > Self::LATER_PIECES);
+            }
         }
         self.starting = starts;
     }
@@ -78,8 +95,8 @@ pub(super) struct Fpu {
 }
 
 /// Cycles in a pipeline, from execute on.
-fn pipeline_depth(shape: &Shape) -> Option<usize> {
-    match shape.class {
+fn pipeline_depth(uop: &Uop) -> Option<usize> {
+    match uop.class {
         Class::FloatMove => Some(2),
         Class::Fma(Precision::Single) => Some(3),
         Class::Fma(Precision::Double) => Some(4),
@@ -103,38 +120,32 @@ impl Fpu {
     }
 
     /// Who makes the floating-point instruction in the memory stage replay (`nack_mem`).
-    pub fn refuses(&self, shape: &Shape) -> Option<Owner> {
-        let divides = matches!(shape.class, Class::FloatDiv(_) | Class::FloatSqrt(_));
-        self.divider().or((self.collides || divides && self.is_writing()).then_some(shape.owner))
+    pub fn refuses(&self, uop: &Uop) -> Option<Owner> {
+        let divides = matches!(uop.class, Class::FloatDiv(_) | Class::FloatSqrt(_));
+        self.divider().or((self.collides || divides && self.is_writing()).then_some(uop.owner))
     }
 
     pub fn hazard(&self, hazards: Resources) -> Option<Charge> {
         self.port.iter().chain([&self.dividing]).flatten().find_map(|pending| pending.blocks(hazards, Cause::Fpu))
     }
 
-    pub fn advance(
-        &mut self,
-        run: &mut Run,
-        execute: Option<&Shape>,
-        memory: Option<&Shape>,
-        surviving: Option<&Shape>,
-    ) {
+    pub fn advance(&mut self, run: &mut Run, execute: Option<&Uop>, memory: Option<&Uop>, surviving: Option<&Uop>) {
         self.collides = execute.and_then(pipeline_depth).is_some_and(|depth| {
             memory.and_then(pipeline_depth) == Some(depth + 1) || self.port.get(depth).is_some_and(Option::is_some)
         });
         self.port = [self.port[1], self.port[2], None];
         self.dividing = self.dividing.filter(|pending| pending.cycles > 0).map(Pending::older);
-        let Some(shape) = surviving else { return };
+        let Some(uop) = surviving else { return };
         let op = run.op;
-        let query = match (shape.class, pipeline_depth(shape)) {
+        let query = match (uop.class, pipeline_depth(uop)) {
             (Class::FloatDiv(precision), _) => Query::FloatDivCycles { op, precision },
             (Class::FloatSqrt(precision), _) => Query::FloatSqrtCycles { op, precision },
             // Only the longest pipeline outlasts the interlocks of the stages, and needs the scoreboard.
-            (_, Some(4)) => return self.port[2] = Some(Pending::new(shape, 0)),
+            (_, Some(4)) => return self.port[2] = Some(Pending::new(uop, 0)),
             (_, Some(depth)) => return self.port[depth - 2] = Some(Pending::default()),
             _ => return,
         };
-        self.dividing = Some(Pending::new(shape, run.ask(query)).older());
+        self.dividing = Some(Pending::new(uop, run.ask(query)).older());
     }
 }
 
@@ -194,32 +205,31 @@ impl Coprocessor {
     }
 
     /// Takes the command of the instruction that enters write-back, unless the queue is full.
-    pub fn accept(&mut self, run: &mut Run, shape: &Shape) -> bool {
+    pub fn accept(&mut self, run: &mut Run, uop: &Uop) -> bool {
         self.blocked = self.commands[1].is_some();
         if !self.blocked {
-            self.leaving = Some(Pending::new(shape, run.ask(Query::Outcome { op: run.op })));
+            self.leaving = Some(Pending::new(uop, run.ask(Query::Outcome { op: run.op })));
         }
         !self.blocked
     }
 }
 
-/// Results whose [`Shape::latency`] outlasts the stages.
+/// Results whose [`Shape::latency`] outlasts the stages, the youngest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct LateResults([Pending; Shape::MAX_LATENCY as usize - Self::STAGES]);
+pub(super) struct LateResults([Pending; (Shape::MAX_LATENCY - Self::STAGES) as usize]);
 
 impl LateResults {
     /// The distance that the interlocks of execute, memory and write-back cover.
-    const STAGES: usize = 4;
+    const STAGES: u8 = 4;
 
     pub fn hazard(&self, hazards: Resources) -> Option<Charge> {
         self.0.iter().find_map(|pending| pending.blocks(hazards, Cause::Operand))
     }
 
-    pub fn advance(&mut self, retiring: Option<&Shape>) {
-        self.0 = [self.0[1], self.0[2], self.0[3], Pending::default()];
-        if let Some(shape) = retiring.filter(|shape| usize::from(shape.latency) > Self::STAGES) {
-            let slot = &mut self.0[usize::from(shape.latency.min(Shape::MAX_LATENCY)) - Self::STAGES - 1];
-            *slot = Pending { writes: slot.writes | shape.writes, owner: shape.owner, cycles: 0 };
-        }
+    pub fn advance(&mut self, retiring: Option<&Uop>) {
+        let older = |pending: Pending| if pending.cycles > 1 { pending.older() } else { Pending::default() };
+        let late = retiring.filter(|uop| uop.distance > Self::STAGES);
+        let youngest = late.map_or(Pending::default(), |uop| Pending::new(uop, (uop.distance - Self::STAGES).into()));
+        self.0 = [youngest, older(self.0[0]), older(self.0[1]), older(self.0[2])];
     }
 }

@@ -1,7 +1,7 @@
 //! The page-table walker (`PTW.scala`), which both TLBs share. It loads entries through the data cache.
 
+use super::query::Query;
 use super::run::Run;
-use super::tables::Query;
 
 /// Where a TLB is in handling a miss.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -1,0 +1,110 @@
+//! The data cache's tags, the addresses of pending stores, and the walker's PTE cache.
+
+use mmu::{PseudoLru, Walk};
+
+use super::Parameters;
+use super::query::{Lookup, RAW_HAZARD};
+use crate::cache::{Cache, Holding, Way};
+use crate::{LINE_SIZE, MemoryOp};
+
+const PTE_CACHE_ENTRIES: usize = 8;
+
+pub(super) struct DataArrays {
+    cache: Cache,
+    /// The low address bits and the size of the last two stores, the latest first.
+    stores: [(u32, u32); 2],
+    /// The address bits that the cache compares between a load and a pending store.
+    hazard_mask: u32,
+    /// The way that the cache is waiting to fill, and with what.
+    grant: (usize, Way),
+    evicted: u64,
+    /// The walk in progress.
+    pub walk: Walk,
+    pte_cache: [Option<u64>; PTE_CACHE_ENTRIES],
+    pte_recency: PseudoLru,
+}
+
+impl DataArrays {
+    pub fn new(parameters: &Parameters) -> Self {
+        DataArrays {
+            cache: Cache::new(parameters.dcache),
+            stores: [(0, 1); 2],
+            hazard_mask: (parameters.dcache.sets as u64 * LINE_SIZE - 1) as u32,
+            grant: (0, Way::EMPTY),
+            evicted: 0,
+            walk: Walk::default(),
+            pte_cache: [None; PTE_CACHE_ENTRIES],
+            pte_recency: PseudoLru::new(PTE_CACHE_ENTRIES),
+        }
+    }
+
+    /// How the cache holds the line of an operation's outcome, if a hint tells. Any marks on the outcome spoil the
+    /// match, so this is only ever a plain access.
+    #[inline(always)]
+    pub fn hinted(&self, outcome: u64) -> Option<Holding> {
+        self.cache.hinted(outcome / LINE_SIZE).map(|way| way.holding)
+    }
+
+    pub fn look_up(&mut self, address: u64, kind: MemoryOp) -> Lookup {
+        let holding =
+            self.cache.find(address / LINE_SIZE).map_or(Holding::Nothing, |index| self.cache.ways[index].holding);
+        Lookup::of(holding, kind)
+    }
+
+    /// [`RAW_HAZARD`] if a read overlaps one of the `stores`. Aligned accesses overlap if the larger holds the other.
+    #[inline(always)]
+    pub fn hazard(&self, address: u64, bytes: u8, stores: u8) -> u64 {
+        let overlaps = |(start, size): (u32, u32)| (start ^ address as u32) & self.hazard_mask < size.max(bytes.into());
+        u64::from(u8::from(overlaps(self.stores[0])) & stores | u8::from(overlaps(self.stores[1])) & stores >> 1)
+            * RAW_HAZARD
+    }
+
+    #[inline(always)]
+    pub fn note_store(&mut self, address: u64, bytes: u8) {
+        self.stores = [(address as u32, bytes.into()), self.stores[0]];
+    }
+
+    /// Changes how the cache holds a line, if it does. Gives how it did.
+    pub fn hold(&mut self, line: u64, holding: Holding) -> Holding {
+        self.cache
+            .find(line)
+            .map_or(Holding::Nothing, |index| std::mem::replace(&mut self.cache.ways[index].holding, holding))
+    }
+
+    /// See `Query::Evict`.
+    pub fn evict(&mut self, line: u64) -> u64 {
+        self.grant.0 = self.cache.find(line).unwrap_or_else(|| self.cache.victim(line));
+        let victim = std::mem::replace(&mut self.cache.ways[self.grant.0], Way::EMPTY);
+        if victim.holding != Holding::Dirty {
+            // The RTL compares only the address bits within 2 MiB.
+            return 2 * u64::from(((line ^ self.evicted) * LINE_SIZE).is_multiple_of(2 << 20));
+        }
+        self.evicted = victim.line;
+        1
+    }
+
+    pub fn acquire(&mut self, line: u64, write: bool) {
+        self.grant.1 = Way { line, holding: if write { Holding::Dirty } else { Holding::Trunk }, payload: 0 };
+    }
+
+    pub fn grant(&mut self) {
+        self.cache.fill(self.grant.0, self.grant.1);
+        self.cache.step();
+    }
+
+    /// Whether the PTE cache has a step of the walk, which `fill` then enters.
+    pub fn find_pte(&mut self, step: u8, fill: bool) -> bool {
+        let address = Some(self.walk.reads()[usize::from(step)]);
+        let find = |wanted| self.pte_cache.iter().position(|&entry| entry == wanted);
+        let hit = find(address);
+        if let Some(index) = hit.or_else(|| fill.then(|| find(None).unwrap_or_else(|| self.pte_recency.victim()))) {
+            self.pte_cache[index] = address;
+            self.pte_recency.touch(index);
+        }
+        hit.is_some()
+    }
+
+    pub fn flush_ptes(&mut self) {
+        self.pte_cache = [None; PTE_CACHE_ENTRIES];
+    }
+}

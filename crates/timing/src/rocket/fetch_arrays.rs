@@ -1,0 +1,181 @@
+//! The instruction cache's tags and the instruction TLB.
+
+use mmu::{Access, Fence, PAGE_BITS, Page, Permit, Privilege, Tlb, Touch, Victims, sv39};
+
+use super::Parameters;
+use super::predecode::{Lines, Uops};
+use super::predictor::Predictor;
+use super::query::Fetched;
+use crate::cache::{Cache, Holding, Way};
+use crate::{Code, FetchContext, LINE_SIZE};
+
+const RECENT_PAGES: usize = 16;
+
+/// An answer of the TLB that allowed a fetch.
+#[derive(Clone, Copy)]
+struct RecentPage {
+    page: u64,
+    offset: u64,
+    touch: Touch,
+}
+
+const NO_PAGE: RecentPage = RecentPage { page: u64::MAX, offset: 0, touch: Touch::NONE };
+
+/// A fetch that faults still reads the cache, and pre-decode acts on what it finds. So a refusal has an address too.
+type Translated = Result<u64, (Fetched, Option<u64>)>;
+
+pub(super) struct FetchArrays {
+    /// Each way's payload is the answer for a hit on it, but for strays.
+    cache: Cache,
+    pub lines: Lines,
+    /// The physical line that the cache is waiting for.
+    pub refill: u64,
+    pub context: FetchContext,
+    tlb: Tlb,
+    /// The page that was used last, so that using it again changes nothing.
+    last_page: RecentPage,
+    recent_pages: [RecentPage; RECENT_PAGES],
+    /// The address that missed the TLB, and where its page will go.
+    pub miss: (u64, Victims),
+}
+
+impl FetchArrays {
+    pub fn new(parameters: &Parameters) -> Self {
+        FetchArrays {
+            cache: Cache::new(parameters.icache),
+            lines: Lines::default(),
+            refill: 0,
+            context: FetchContext { privilege: Privilege::Machine, root: None },
+            tlb: Tlb::new(parameters.itlb_entries),
+            last_page: NO_PAGE,
+            recent_pages: [NO_PAGE; RECENT_PAGES],
+            miss: (0, Victims::default()),
+        }
+    }
+
+    /// The common case of [`FetchArrays::fetch`], encoded.
+    #[inline(always)]
+    pub fn hit(&mut self, pc: u64, predictor: &Predictor) -> Option<u64> {
+        if pc >> PAGE_BITS != self.last_page.page {
+            let recent = self.recent_pages[(pc >> PAGE_BITS) as usize % RECENT_PAGES];
+            (recent.page == pc >> PAGE_BITS).then(|| self.use_page(recent))?;
+        }
+        let answer = self.cache.hinted(pc.wrapping_add(self.last_page.offset) / LINE_SIZE)?.payload;
+        (predictor.occupied(pc) & !((answer >> 16) as u16) == 0).then_some(answer)
+    }
+
+    #[inline(always)]
+    fn use_page(&mut self, recent: RecentPage) {
+        self.tlb.touch(recent.touch);
+        self.last_page = recent;
+    }
+
+    #[inline(never)]
+    pub fn fetch(&mut self, pc: u64, touch: bool, predictor: &Predictor, code: &dyn Code) -> Fetched {
+        let (address, faults) = match self.translate(pc, touch) {
+            Ok(address) => (address, false),
+            Err((_, Some(address))) => (address, true),
+            Err((refusal, None)) => return refusal,
+        };
+        let found = match self.cache.find(address / LINE_SIZE) {
+            None if !faults && code.line(address & !(LINE_SIZE - 1)).is_some() => return Fetched::Miss,
+            // The cache is given only the low 32 bits of an address that is too large.
+            None => self.cache.find(u64::from(address as u32) / LINE_SIZE),
+            found => found,
+        };
+        match found.map(|index| Fetched::decode(self.cache.ways[index].payload)) {
+            Some(Fetched::Hit { contents, lookups }) => {
+                Fetched::Hit { contents, lookups: lookups | predictor.strays(pc, lookups) }
+            }
+            _ => Fetched::Fault,
+        }
+    }
+
+    pub fn translate(&mut self, pc: u64, touch: bool) -> Translated {
+        let slot = (pc >> PAGE_BITS) as usize % RECENT_PAGES;
+        if self.recent_pages[slot].page != pc >> PAGE_BITS {
+            let (address, touch) =
+                if self.context.root.is_some() { self.search(pc, touch)? } else { (pc, Touch::NONE) };
+            self.recent_pages[slot] = RecentPage { page: pc >> PAGE_BITS, offset: address.wrapping_sub(pc), touch };
+        }
+        let recent = self.recent_pages[slot];
+        if touch {
+            self.use_page(recent);
+        }
+        Ok(pc.wrapping_add(recent.offset))
+    }
+
+    fn search(&mut self, pc: u64, touch: bool) -> Result<(u64, Touch), (Fetched, Option<u64>)> {
+        let (page, used) = self.tlb.peek(sv39::canonical(pc));
+        if touch {
+            self.use_page(RecentPage { touch: used, ..NO_PAGE });
+        }
+        let page = page.ok_or((if sv39::is_canonical(pc) { Fetched::TlbMiss } else { Fetched::Fault }, None))?;
+        let address = page.pte.address() | pc & (page.size() - 1);
+        let allowed =
+            sv39::is_canonical(pc) && page.translate(pc, Access::Fetch, Permit::new(self.context.privilege)).is_ok();
+        if allowed { Ok((address, used)) } else { Err((Fetched::Fault, Some(address))) }
+    }
+
+    fn forget_pages(&mut self) {
+        (self.last_page, self.recent_pages) = (NO_PAGE, [NO_PAGE; RECENT_PAGES]);
+    }
+
+    pub fn start_refill(&mut self, pc: u64) {
+        self.refill = self.translate(pc, false).unwrap_or(0) / LINE_SIZE;
+        self.cache.step();
+    }
+
+    pub fn finish_refill(&mut self, keep: bool, uops: &Uops, code: &dyn Code) {
+        let way = code.line(self.refill * LINE_SIZE).filter(|_| keep).map_or(Way::EMPTY, |bytes| {
+            let (contents, lookups) = self.lines.number(self.refill, bytes, uops, code);
+            Way { line: self.refill, holding: Holding::Branch, payload: Fetched::Hit { contents, lookups }.encode() }
+        });
+        self.cache.fill(self.cache.victim(self.refill), way);
+    }
+
+    pub fn flush(&mut self) {
+        self.cache.ways.fill(Way::EMPTY);
+    }
+
+    /// Drops the contents of lines that are not in the cache, and renumbers the rest and `other`.
+    pub fn forget_lines(&mut self, other: Option<&mut Fetched>) {
+        let old = std::mem::take(&mut self.lines);
+        let mut keep = |fetched: &mut Fetched| {
+            if let Fetched::Hit { contents, .. } = fetched {
+                *contents = self.lines.adopt(&old, *contents);
+            }
+        };
+        for way in self.cache.ways.iter_mut().filter(|way| way.holding != Holding::Nothing) {
+            let mut fetched = Fetched::decode(way.payload);
+            keep(&mut fetched);
+            way.payload = fetched.encode();
+        }
+        other.map(keep);
+    }
+
+    pub fn switch_context(&mut self, context: FetchContext) {
+        if (context.privilege, context.root.is_some()) != (self.context.privilege, self.context.root.is_some()) {
+            self.forget_pages();
+        }
+        self.context = context;
+    }
+
+    pub fn fence(&mut self, fence: Fence) {
+        self.tlb.fence(fence);
+        self.forget_pages();
+    }
+
+    pub fn miss_tlb(&mut self, pc: u64) {
+        self.miss = (pc, self.tlb.victims(pc));
+    }
+
+    pub fn refill_tlb(&mut self, page: Page, keep: bool) {
+        let (pc, victims) = self.miss;
+        self.tlb.refill(victims, pc, page);
+        if !keep {
+            self.tlb.fence(Fence::Address(pc));
+        }
+        self.forget_pages();
+    }
+}

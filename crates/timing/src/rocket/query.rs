@@ -1,0 +1,245 @@
+//! The questions that the rule puts to the core's arrays, and their answers.
+
+use super::predictor::{Probe, Shift, Write};
+use crate::cache::Holding;
+use crate::memo::{self, Ending};
+use crate::{MemoryOp, MulDivOp, Precision};
+
+/// Whose address the data cache is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Requester {
+    /// This operation of the batch.
+    Op(u8),
+    /// This step of the walk in progress.
+    Walker(u8),
+}
+
+/// A question to the arrays, or a change to them. Those that the memo replays most often come first.
+#[derive(Clone, Copy, Debug)]
+#[repr(u8)]
+pub(super) enum Query {
+    End(Ending),
+    /// Whether a branch was taken.
+    Taken {
+        op: u8,
+    },
+    /// Where execution goes after the batch.
+    NextPc,
+    /// Looks up the instruction TLB and cache, giving a [`Fetched`].
+    Fetch {
+        pc: u64,
+    },
+    /// Gives a `Prediction`.
+    Predict {
+        probe: Probe,
+    },
+    Train {
+        shift: Shift,
+        age: u8,
+        taken: bool,
+        index: u16,
+    },
+    /// 1 if a page tag was replaced.
+    UpdateBtb {
+        write: Write,
+    },
+    PushReturn {
+        address: u64,
+    },
+    PopReturn,
+    /// A load that has not missed the TLB before, as [`Query::Access`] but faster.
+    Load {
+        op: u8,
+        bytes: u8,
+    },
+    /// The same with stores pending.
+    LoadAfterStores {
+        op: u8,
+        bytes: u8,
+        stores: u8,
+    },
+    Store {
+        op: u8,
+        bytes: u8,
+    },
+    /// The cycles that the unit will work, or `most` + 1 if that is more; see [`Query::MoreMulDivCycles`].
+    MulDivCycles {
+        op: u8,
+        kind: MulDivOp,
+        bytes: u8,
+        most: u8,
+    },
+
+    /// The same for the cycles that earlier answers have left over.
+    MoreMulDivCycles {
+        most: u8,
+    },
+    FloatDivCycles {
+        op: u8,
+        precision: Precision,
+    },
+    FloatSqrtCycles {
+        op: u8,
+        precision: Precision,
+    },
+    /// An operation's outcome as it is.
+    Outcome {
+        op: u8,
+    },
+    /// The low five bits of the clock, this many cycles into the record.
+    ClockPhase {
+        elapsed: u32,
+    },
+
+    /// As `Fetch`, but the TLB does not count it as a use.
+    Peek {
+        pc: u64,
+    },
+    /// Looks up the instruction TLB alone; 1 if it misses.
+    Translate {
+        pc: u64,
+    },
+    TouchBtb,
+    FlushBtb,
+    ShiftHistory {
+        shift: Shift,
+    },
+    /// The top of the return address stack, with bit 0 set; 0 if it is empty.
+    PeekReturn,
+    StartRefill {
+        pc: u64,
+    },
+    FinishRefill {
+        keep: bool,
+    },
+    FlushIcache,
+    /// Fetch starts to use the machine's current mode and page table.
+    SwitchContext,
+    /// The address that the batch's fence names.
+    FencedAddress,
+    FenceTranslations,
+    MissItlb {
+        pc: u64,
+    },
+    RefillItlb {
+        keep: bool,
+    },
+
+    /// Begins a walk for an operation, or else for fetch. Gives its steps, plus 4 if the last cannot be read.
+    StartWalk {
+        op: Option<u8>,
+    },
+    /// Whether the PTE cache has this step.
+    CachedPte {
+        step: u8,
+    },
+    CachePte {
+        step: u8,
+    },
+
+    /// Looks up the data cache, giving a [`Lookup`], plus [`RAW_HAZARD`] if it reads bytes of one of the `stores`.
+    /// Bit 0 of `stores` is the latest store, bit 1 the one before.
+    Access {
+        who: Requester,
+        kind: MemoryOp,
+        bytes: u8,
+        stores: u8,
+        walked: bool,
+    },
+    MarkDirty {
+        op: u8,
+    },
+    /// Empties the way that a miss will use. Gives 1 if it was dirty, else 2 if the missing line was evicted last.
+    Evict {
+        who: Requester,
+    },
+    Acquire {
+        who: Requester,
+        write: bool,
+    },
+    Grant,
+    /// Takes the right to write from the line that fetch is missing. Gives what the data cache held.
+    Probe,
+    /// Both caches want the bus; 1 if the data cache wins.
+    Arbitrate,
+    UseBusForDevice,
+}
+
+// Two nodes of the memo fill a cache line of the host.
+const _: () = assert!(size_of::<Query>() == 16);
+
+impl memo::Query for Query {
+    fn end(ending: Ending) -> Self {
+        Query::End(ending)
+    }
+
+    fn ending(&self) -> Option<Ending> {
+        if let Query::End(ending) = self { Some(*ending) } else { None }
+    }
+}
+
+/// The answer to [`Query::Fetch`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Fetched {
+    /// `lookups` has a bit for each word that the predictors must be asked about.
+    Hit {
+        contents: u32,
+        lookups: u16,
+    },
+    Miss,
+    TlbMiss,
+    Fault,
+}
+
+impl Fetched {
+    #[inline]
+    pub fn encode(self) -> u64 {
+        match self {
+            Fetched::Hit { contents, lookups } => u64::from(contents) << 32 | u64::from(lookups) << 16,
+            Fetched::Miss => 1,
+            Fetched::TlbMiss => 2,
+            Fetched::Fault => 3,
+        }
+    }
+
+    #[inline]
+    pub fn decode(answer: u64) -> Self {
+        match answer % 4 {
+            0 => Fetched::Hit { contents: (answer >> 32) as u32, lookups: (answer >> 16) as u16 },
+            1 => Fetched::Miss,
+            2 => Fetched::TlbMiss,
+            _ => Fetched::Fault,
+        }
+    }
+}
+
+/// The answer to [`Query::Access`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Lookup {
+    Hit,
+    /// A write to a line that is not dirty yet.
+    CleanHit,
+    Miss,
+    TlbMiss,
+    CoreDevice,
+    ExternalDevice,
+    Fault,
+}
+
+pub(super) const RAW_HAZARD: u64 = 8;
+
+impl Lookup {
+    pub fn decode(answer: u64) -> Self {
+        use Lookup::*;
+        [Hit, CleanHit, Miss, TlbMiss, CoreDevice, ExternalDevice, Fault][(answer % RAW_HAZARD) as usize]
+    }
+
+    pub fn of(holding: Holding, kind: MemoryOp) -> Self {
+        match holding {
+            Holding::Nothing => Lookup::Miss,
+            Holding::Branch if kind != MemoryOp::Load => Lookup::Miss,
+            Holding::Trunk if kind.writes() => Lookup::CleanHit,
+            _ => Lookup::Hit,
+        }
+    }
+}

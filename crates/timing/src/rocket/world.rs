@@ -1,0 +1,230 @@
+//! Answers the rule's queries from the core's arrays, which are too large for its state.
+//!
+//! This is the timed simulator's inner loop: when the memo replays a batch, nothing else runs.
+
+use mmu::Fence;
+
+use super::data_arrays::DataArrays;
+use super::fetch_arrays::FetchArrays;
+use super::predecode::Uops;
+use super::predictor::{Kind, Predictor, Slot, Update, Write};
+use super::query::{Fetched, Lookup, Query, Requester};
+use super::{BOOT_CYCLES, Parameters, latency};
+use crate::cache::Holding;
+use crate::memo::{Ending, Tables};
+use crate::{AccessKind, Batch, Code, End, LINE_SIZE, MemoryOp};
+
+/// Counts of misses, wrong-path ones included.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Events {
+    /// Refills of the instruction cache.
+    pub icache_misses: u64,
+    /// Refills of the data cache.
+    pub dcache_misses: u64,
+    /// Dirty lines that it evicted.
+    pub dcache_writebacks: u64,
+    /// Walks for the instruction TLB.
+    pub itlb_misses: u64,
+    /// Walks for the data TLB.
+    pub dtlb_misses: u64,
+}
+
+pub(super) struct Arrays {
+    pub parameters: Parameters,
+    pub events: Events,
+    pub uops: Uops,
+    pub fetch: FetchArrays,
+    predictor: Predictor,
+    data: DataArrays,
+    /// Cycles of the multiplier and divider that the rule has not been told about.
+    mul_div_left: u64,
+    data_used_bus_last: bool,
+}
+
+impl Arrays {
+    /// The arrays as the reference board's boot code leaves them: it fetches three lines, and takes three jumps to
+    /// reach `entry`. That sets the phase of the replacement policies, and so what the program later loses.
+    pub fn new(parameters: Parameters, entry: u64) -> Self {
+        let mut fetch = FetchArrays::new(&parameters);
+        let mut predictor = Predictor::new(parameters.btb_entries, parameters.ras_entries);
+        for (pc, target, kind) in
+            [(0x1_0042, 0x1_0000, Kind::Jump), (0x1_0014, 0x1000_0000, Kind::Jump), (0x1000_000a, entry, Kind::Return)]
+        {
+            fetch.start_refill(pc);
+            predictor.update(Write::new(pc, target, Update { kind: Some(kind), slot: Slot::Fresh }, false));
+        }
+        let (events, uops, data) = (Events::default(), Uops::new(), DataArrays::new(&parameters));
+        Arrays { parameters, events, uops, fetch, predictor, data, mul_div_left: 0, data_used_bus_last: true }
+    }
+
+    #[inline(always)]
+    fn mul_div_cycles(&mut self, left: u64, most: u8) -> u64 {
+        self.mul_div_left = left.saturating_sub(most.into());
+        left.min(u64::from(most) + 1)
+    }
+}
+
+/// The arrays, with the batch in hand.
+pub(super) struct World<'a> {
+    pub arrays: &'a mut Arrays,
+    pub batch: &'a Batch<'a>,
+    pub code: &'a dyn Code,
+}
+
+impl Tables for World<'_> {
+    type Query = Query;
+
+    #[inline(always)]
+    fn answer(&mut self, query: &Query, clock: &u64) -> Result<u64, Ending> {
+        let (arrays, batch, code) = (&mut *self.arrays, self.batch, self.code);
+        let outcomes = batch.outcomes;
+        Ok(match *query {
+            Query::End(ending) => return Err(ending),
+            Query::Taken { op } => ((batch.end == End::Taken) & (batch.retired == op + 1)).into(),
+            Query::NextPc => batch.next_pc,
+            Query::Fetch { pc } => match arrays.fetch.hit(pc, &arrays.predictor) {
+                Some(answer) => answer,
+                None => arrays.fetch.fetch(pc, true, &arrays.predictor, code).encode(),
+            },
+            Query::Predict { ref probe } => arrays.predictor.predict(probe),
+            Query::Train { shift, age, taken, index } => {
+                arrays.predictor.train(shift, index, age, taken);
+                0
+            }
+            Query::UpdateBtb { write } => arrays.predictor.update(write).into(),
+            Query::PushReturn { address } => {
+                arrays.predictor.push(address);
+                0
+            }
+            Query::PopReturn => {
+                arrays.predictor.pop();
+                0
+            }
+            Query::Load { op, bytes } => match arrays.data.hinted(outcomes.get(op)) {
+                Some(_) => Lookup::Hit as u64,
+                None => arrays.access(batch, Requester::Op(op), MemoryOp::Load, bytes, 0, false),
+            },
+            Query::LoadAfterStores { op, bytes, stores } => match arrays.data.hinted(outcomes.get(op)) {
+                Some(_) => Lookup::Hit as u64 | arrays.data.hazard(outcomes.get(op), bytes, stores),
+                None => arrays.access(batch, Requester::Op(op), MemoryOp::Load, bytes, stores, false),
+            },
+            Query::Store { op, bytes } => match arrays.data.hinted(outcomes.get(op)) {
+                Some(Holding::Dirty) => {
+                    arrays.data.note_store(outcomes.get(op), bytes);
+                    Lookup::Hit as u64
+                }
+                _ => arrays.access(batch, Requester::Op(op), MemoryOp::Store, bytes, 0, false),
+            },
+            Query::MulDivCycles { op, kind, bytes, most } => {
+                let (a, b) = outcomes.operands(op);
+                arrays.mul_div_cycles(latency::mul_div(kind, bytes, a, b), most)
+            }
+            _ => arrays.answer_rare(query, batch, code, *clock),
+        })
+    }
+}
+
+impl Arrays {
+    /// The address of a request, where it goes, and whether it missed the TLB.
+    fn locate(&self, batch: &Batch, who: Requester) -> (u64, AccessKind, bool) {
+        match who {
+            Requester::Op(op) => {
+                let (address, kind, walk) = batch.outcomes.access(op);
+                (address, kind, walk.is_some())
+            }
+            Requester::Walker(step) => (self.data.walk.reads()[usize::from(step)], AccessKind::Memory, false),
+        }
+    }
+
+    #[inline(never)]
+    fn access(&mut self, batch: &Batch, who: Requester, kind: MemoryOp, bytes: u8, stores: u8, walked: bool) -> u64 {
+        let (address, destination, missed_tlb) = self.locate(batch, who);
+        let lookup = match destination {
+            _ if missed_tlb && !walked => Lookup::TlbMiss,
+            AccessKind::Memory => self.data.look_up(address, kind),
+            AccessKind::CoreDevice => Lookup::CoreDevice,
+            AccessKind::ExternalDevice => Lookup::ExternalDevice,
+            AccessKind::Fault => Lookup::Fault,
+        };
+        let hazard = self.data.hazard(address, bytes, stores);
+        if kind.writes() {
+            self.data.note_store(address, bytes);
+        }
+        lookup as u64 | hazard
+    }
+
+    #[inline(never)]
+    fn answer_rare(&mut self, query: &Query, batch: &Batch, code: &dyn Code, clock: u64) -> u64 {
+        let outcomes = batch.outcomes;
+        let line_of = |arrays: &Self, who| arrays.locate(batch, who).0 / LINE_SIZE;
+        match *query {
+            Query::MoreMulDivCycles { most } => return self.mul_div_cycles(self.mul_div_left, most),
+            Query::FloatDivCycles { op, precision } => {
+                let (a, b) = outcomes.operands(op);
+                return latency::float_div(precision, a, b);
+            }
+            Query::FloatSqrtCycles { op, precision } => return latency::float_sqrt(precision, outcomes.get(op)),
+            Query::Outcome { op } => return outcomes.get(op),
+            Query::ClockPhase { elapsed } => return (clock + u64::from(elapsed) + u64::from(BOOT_CYCLES)) % 32,
+
+            Query::Peek { pc } => return self.fetch.fetch(pc, false, &self.predictor, code).encode(),
+            Query::Translate { pc } => return (self.fetch.translate(pc, true) == Err((Fetched::TlbMiss, None))).into(),
+            Query::TouchBtb => self.predictor.touch(),
+            Query::FlushBtb => self.predictor.flush(),
+            Query::ShiftHistory { shift } => self.predictor.shift(shift),
+            Query::PeekReturn => return self.predictor.return_address().map_or(0, |address| address | 1),
+            Query::StartRefill { pc } => {
+                self.fetch.start_refill(pc);
+                self.events.icache_misses += 1;
+                self.data_used_bus_last = false;
+            }
+            Query::FinishRefill { keep } => self.fetch.finish_refill(keep, &self.uops, code),
+            Query::FlushIcache => self.fetch.flush(),
+            Query::SwitchContext => self.fetch.switch_context(code.context()),
+            Query::FencedAddress => return if let Fence::Address(address) = outcomes.fence { address & !1 } else { 0 },
+            Query::FenceTranslations => {
+                self.fetch.fence(outcomes.fence);
+                if !matches!(outcomes.fence, Fence::Address(_)) {
+                    self.data.flush_ptes();
+                }
+            }
+            Query::MissItlb { pc } => self.fetch.miss_tlb(pc),
+            Query::RefillItlb { keep } => self.fetch.refill_tlb(self.data.walk.page, keep),
+
+            Query::StartWalk { op } => {
+                self.data.walk = if let Some(op) = op {
+                    self.events.dtlb_misses += 1;
+                    outcomes.access(op).2.copied().unwrap_or_default()
+                } else {
+                    self.events.itlb_misses += 1;
+                    code.walk(self.fetch.context.root.unwrap_or(0), self.fetch.miss.0)
+                };
+                return self.data.walk.reads().len() as u64 + 4 * u64::from(self.data.walk.page.unreadable);
+            }
+            Query::CachedPte { step } => return self.data.find_pte(step, false).into(),
+            Query::CachePte { step } => _ = self.data.find_pte(step, true),
+
+            Query::Access { who, kind, bytes, stores, walked } => {
+                return self.access(batch, who, kind, bytes, stores, walked);
+            }
+            Query::MarkDirty { op } => _ = self.data.hold(line_of(self, Requester::Op(op)), Holding::Dirty),
+            Query::Evict { who } => {
+                let evicted = self.data.evict(line_of(self, who));
+                self.events.dcache_writebacks += u64::from(evicted == 1);
+                return evicted;
+            }
+            Query::Acquire { who, write } => {
+                self.data.acquire(line_of(self, who), write);
+                self.events.dcache_misses += 1;
+                self.data_used_bus_last = true;
+            }
+            Query::Grant => self.data.grant(),
+            Query::Probe => return self.data.hold(self.fetch.refill, Holding::Branch) as u64,
+            Query::Arbitrate => return (!self.data_used_bus_last).into(),
+            Query::UseBusForDevice => self.data_used_bus_last = true,
+            _ => unreachable!("{query:?} is answered inline"),
+        }
+        0
+    }
+}
