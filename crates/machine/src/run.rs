@@ -34,7 +34,7 @@ struct Ran {
 }
 
 /// The inner loop. `account` keeps time for a block, and gives the clock without the cycles slept.
-#[inline(always)]
+#[inline(never)]
 fn run_freely(
     hart: &mut Hart,
     blocks: &Blocks,

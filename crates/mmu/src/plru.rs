@@ -96,7 +96,19 @@ impl PseudoLru {
     /// Marks a way as just used. A number from `ways` up to the next power of two stands for the way that its bits lead to.
     #[inline]
     pub fn touch(&mut self, way: usize) {
-        self.state = self.tree.touch(way).apply(self.state);
+        self.apply(self.touch_of(way));
+    }
+
+    /// What a use of `way` does, for [`PseudoLru::apply`].
+    #[inline]
+    pub fn touch_of(&self, way: usize) -> Touch {
+        self.tree.touch(way)
+    }
+
+    /// Notes a use that was worked out before.
+    #[inline]
+    pub fn apply(&mut self, touch: Touch) {
+        self.state = touch.apply(self.state);
     }
 
     /// The way to replace next.

@@ -2,7 +2,7 @@
 
 /// Bytes in a cache line.
 pub const LINE_SIZE: u64 = 64;
-const HINTS: usize = 4096;
+const HINTS: usize = 1024;
 
 /// The size of a cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,62 +25,84 @@ pub(crate) enum Holding {
     Dirty,
 }
 
+/// A line that a cache holds, and what its user knows about it.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Way {
+pub(crate) struct Way<T> {
     pub line: u64,
-    pub holding: Holding,
-    /// For the user of the cache.
-    pub payload: u64,
+    pub payload: T,
 }
 
-impl Way {
-    pub const EMPTY: Way = Way { line: u64::MAX, holding: Holding::Nothing, payload: 0 };
+impl<T: Default> Way<T> {
+    pub fn empty() -> Self {
+        Way { line: u64::MAX, payload: T::default() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.line == u64::MAX
+    }
 }
 
 /// Tags with random replacement. Lines are physical addresses divided by [`LINE_SIZE`].
 #[derive(Clone, Debug)]
-pub(crate) struct Cache {
+pub(crate) struct Cache<T> {
     geometry: Geometry,
-    pub ways: Vec<Way>,
-    /// Where each line was last seen. A hint is checked before use, so it never has to be removed.
-    hints: [u16; HINTS],
+    ways: Vec<Way<T>>,
+    /// Copies of ways, placed by their line alone, so that most hits need no search.
+    hints: [Way<T>; HINTS],
     lfsr: u16,
 }
 
-impl Cache {
+impl<T: Copy + Default> Cache<T> {
     pub fn new(geometry: Geometry) -> Self {
-        Cache { geometry, ways: vec![Way::EMPTY; geometry.sets * geometry.ways], hints: [0; HINTS], lfsr: 1 }
+        let ways = vec![Way::empty(); geometry.sets * geometry.ways];
+        Cache { geometry, ways, hints: [Way::empty(); HINTS], lfsr: 1 }
     }
 
-    /// The index in `ways` that holds `line`.
-    #[inline]
-    pub fn find(&mut self, line: u64) -> Option<usize> {
-        let hint = self.hints[line as usize % HINTS] as usize;
-        if self.ways[hint].line == line { Some(hint) } else { self.search(line) }
-    }
-
-    #[inline(never)]
-    fn search(&mut self, line: u64) -> Option<usize> {
-        let first = self.first_way(line);
-        let index = first + self.ways[first..first + self.geometry.ways].iter().position(|way| way.line == line)?;
-        self.hints[line as usize % HINTS] = index as u16;
-        Some(index)
-    }
-
-    /// The way that holds `line`, if it is where it was last seen.
+    /// What the cache has for `line`, if that needs no search.
     #[inline(always)]
-    pub fn hinted(&self, line: u64) -> Option<&Way> {
-        self.ways.get(usize::from(self.hints[line as usize % HINTS])).filter(|way| way.line == line)
+    pub fn hinted(&self, line: u64) -> Option<T> {
+        let hint = self.hints[line as usize % HINTS];
+        (hint.line == line).then_some(hint.payload)
+    }
+
+    /// What the cache has for `line`.
+    #[inline]
+    pub fn get(&mut self, line: u64) -> Option<T> {
+        let way = self.ways[self.find(line)?];
+        self.hints[line as usize % HINTS] = way;
+        Some(way.payload)
+    }
+
+    /// The index of the way that holds `line`.
+    #[inline]
+    pub fn find(&self, line: u64) -> Option<usize> {
+        let first = self.first_way(line);
+        Some(first + self.ways[first..first + self.geometry.ways].iter().position(|way| way.line == line)?)
     }
 
     /// The index that `line` would replace, even if another way is empty.
+    #[inline]
     pub fn victim(&self, line: u64) -> usize {
         self.first_way(line) + (usize::from(self.lfsr) & (self.geometry.ways - 1))
     }
 
-    pub fn fill(&mut self, index: usize, way: Way) {
-        self.ways[index] = way;
-        self.hints[way.line as usize % HINTS] = index as u16;
+    /// Writes a way, and gives what it held.
+    #[inline]
+    pub fn replace(&mut self, index: usize, way: Way<T>) -> Way<T> {
+        let old = std::mem::replace(&mut self.ways[index], way);
+        self.hints[old.line as usize % HINTS] = Way::empty();
+        self.hints[way.line as usize % HINTS] = way;
+        old
+    }
+
+    /// Changes or empties every way that holds a line.
+    pub fn retain(&mut self, mut keep: impl FnMut(T) -> Option<T>) {
+        for index in 0..self.ways.len() {
+            let way = self.ways[index];
+            if !way.is_empty() {
+                self.replace(index, keep(way.payload).map_or(Way::empty(), |payload| Way { payload, ..way }));
+            }
+        }
     }
 
     /// Steps the generator behind [`Cache::victim`], as each refill does.

@@ -10,6 +10,7 @@
 //!
 //! Queries may change the tables that they ask: each is asked exactly once, whether replayed or not.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, Hash};
 
 use hashbrown::HashTable;
@@ -71,11 +72,10 @@ const CHAINED_FORKS: usize = 3;
 /// | The start of a state's records | a key | the first fork | the state |
 /// | The start of a fork | another answer | its next sibling | the node that it forks from |
 /// | An ending | how often it was reached | cycles since an operation retired | where its charges end |
-#[derive(Clone, Copy)]
 #[repr(C, align(32))]
 struct Node<Q> {
     query: Q,
-    answer: u64,
+    answer: Cell<u64>,
     fork: u32,
     link: u32,
 }
@@ -98,7 +98,7 @@ impl<T: Tables> Tape<'_, T> {
     pub fn ask(&mut self, query: T::Query) -> u64 {
         self.known.pop().unwrap_or_else(|| {
             let answer = self.tables.answer(&query, &self.clock).expect("a rule asks no endings");
-            self.nodes.push(Node { query, answer, fork: NONE, link: NONE });
+            self.nodes.push(Node { query, answer: answer.into(), fork: NONE, link: NONE });
             answer
         })
     }
@@ -195,19 +195,20 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         key: u64,
         tables: &mut impl Tables<Query = Q>,
     ) -> Result<(), (u32, u64)> {
-        let nodes = &mut self.nodes[..];
-        let (mut at, mut answer) = (self.current as usize, self.position.key(key));
-        let mut expected = nodes[at].answer;
+        let nodes = &self.nodes[..];
+        let (mut rest, mut answer) = (nodes[self.current as usize..].iter(), self.position.key(key));
+        let mut node = rest.next().expect("the state has a node");
         loop {
-            if answer != expected {
-                at = Self::fork(nodes, &self.far_forks, at, answer).ok_or((at as u32, answer))?;
+            if answer != node.answer.get() {
+                let at = || nodes.len() - rest.len() - 1;
+                let fork = Self::fork(nodes, node, answer).or_else(|| Self::far_fork(&self.far_forks, at(), answer));
+                rest = nodes[fork.ok_or_else(|| (at() as u32, answer))? + 1..].iter();
             }
-            at += 1;
-            let node = &mut nodes[at];
-            match tables.answer(&node.query, &self.clock) {
-                Ok(given) => (answer, expected) = (given, node.answer),
+            node = rest.next().expect("a record has an ending");
+            answer = match tables.answer(&node.query, &self.clock) {
+                Ok(answer) => answer,
                 Err(Ending { next, cycles, position }) => {
-                    node.answer += 1;
+                    node.answer.set(node.answer.get() + 1);
                     self.clock += u64::from(cycles);
                     if TRACED && node.fork != NONE {
                         self.last_retirement = self.clock - u64::from(node.fork);
@@ -216,26 +217,28 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
                     if position == Position::START {
                         return Ok(());
                     }
-                    (at, answer) = (next as usize, position.key(key));
-                    expected = nodes[at].answer;
+                    rest = nodes[next as usize..].iter();
+                    node = rest.next().expect("the state has a node");
+                    position.key(key)
                 }
-            }
+            };
         }
     }
 
     #[inline(always)]
-    fn fork(nodes: &[Node<Q>], far_forks: &FxHashMap<(u32, u64), u32>, parent: usize, answer: u64) -> Option<usize> {
-        let mut fork = nodes[parent].fork as usize;
+    fn fork(nodes: &[Node<Q>], parent: &Node<Q>, answer: u64) -> Option<usize> {
+        let mut fork = parent.fork as usize;
         for _ in 0..CHAINED_FORKS {
             let node = nodes.get(fork)?;
-            if node.answer == answer {
+            if node.answer.get() == answer {
                 return Some(fork);
             }
             fork = node.fork as usize;
         }
-        Self::far_fork(far_forks, parent, answer)
+        None
     }
 
+    #[cold]
     #[inline(never)]
     fn far_fork(far_forks: &FxHashMap<(u32, u64), u32>, parent: usize, answer: u64) -> Option<usize> {
         far_forks.get(&(parent as u32, answer)).map(|&fork| fork as usize)
@@ -269,14 +272,14 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         self.clock += u64::from(cycles);
         // A new state's start comes right behind the ending, so a path that repeats is replayed in order of address.
         let (end, since) = (self.nodes.len(), retirement.map_or(NONE, |cycle| cycles - cycle));
-        self.nodes.push(Node { answer: 1, fork: since, ..Self::start(0, self.charges.len() as u32) });
+        self.nodes.push(Node { fork: since, ..Self::start(1, self.charges.len() as u32) });
         self.current = self.intern(&state);
         self.nodes[end].query = Q::end(Ending { next: self.current, cycles, position: self.position });
         self.position == Position::START
     }
 
     fn start(answer: u64, link: u32) -> Node<Q> {
-        Node { query: Q::end(Ending { next: NONE, ..Ending::default() }), answer, fork: NONE, link }
+        Node { query: Q::end(Ending { next: NONE, ..Ending::default() }), answer: answer.into(), fork: NONE, link }
     }
 
     /// Collects the answers that led to the node `at`, and its own, without the key.
@@ -284,8 +287,8 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         self.trail.clear();
         while at != self.current {
             self.trail.push(answer);
-            let before = self.nodes[at as usize - 1];
-            answer = before.answer;
+            let before = &self.nodes[at as usize - 1];
+            answer = before.answer.get();
             at = if at - 1 == self.current || before.link == NONE { at - 1 } else { before.link };
         }
     }
@@ -294,7 +297,7 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         let new = self.nodes.len() as u32;
         if parent == new - 1 {
             // Only the start of a state with no record can be last.
-            self.nodes[parent as usize].answer = answer;
+            self.nodes[parent as usize].answer.set(answer);
             return;
         }
         self.nodes.push(Self::start(answer, parent));
@@ -349,7 +352,7 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         let (mut ledger, mut start) = (self.settled.clone(), 0);
         for node in self.nodes.iter().filter(|node| node.query.ending().is_some_and(|ending| ending.next != NONE)) {
             for &(charge, cycles) in &self.charges[start..node.link as usize] {
-                ledger.charge(charge.cause, charge.owner, u64::from(cycles) * node.answer);
+                ledger.charge(charge.cause, charge.owner, u64::from(cycles) * node.answer.get());
             }
             start = node.link as usize;
         }

@@ -12,7 +12,7 @@ use super::op::Op;
 use super::{Hart, Stop, Trap};
 
 const MAX_OPS: usize = 32;
-const RECENT: usize = 1 << 14;
+const RECENT: usize = 1 << 18;
 /// When this many operations and addresses are held, all are discarded. That bounds the host's memory at about 60 MiB.
 const CAPACITY: usize = 1 << 20;
 

@@ -10,13 +10,13 @@ use crate::{LINE_SIZE, MemoryOp};
 const PTE_CACHE_ENTRIES: usize = 8;
 
 pub(super) struct DataArrays {
-    cache: Cache,
+    cache: Cache<Holding>,
     /// The low address bits and the size of the last two stores, the latest first.
     stores: [(u32, u32); 2],
     /// The address bits that the cache compares between a load and a pending store.
     hazard_mask: u32,
     /// The way that the cache is waiting to fill, and with what.
-    grant: (usize, Way),
+    grant: (usize, Way<Holding>),
     evicted: u64,
     /// The walk in progress.
     pub walk: Walk,
@@ -30,7 +30,7 @@ impl DataArrays {
             cache: Cache::new(parameters.dcache),
             stores: [(0, 1); 2],
             hazard_mask: (parameters.dcache.sets as u64 * LINE_SIZE - 1) as u32,
-            grant: (0, Way::EMPTY),
+            grant: (0, Way::empty()),
             evicted: 0,
             walk: Walk::default(),
             pte_cache: [None; PTE_CACHE_ENTRIES],
@@ -42,13 +42,11 @@ impl DataArrays {
     /// match, so this is only ever a plain access.
     #[inline(always)]
     pub fn hinted(&self, outcome: u64) -> Option<Holding> {
-        self.cache.hinted(outcome / LINE_SIZE).map(|way| way.holding)
+        self.cache.hinted(outcome / LINE_SIZE)
     }
 
     pub fn look_up(&mut self, address: u64, kind: MemoryOp) -> Lookup {
-        let holding =
-            self.cache.find(address / LINE_SIZE).map_or(Holding::Nothing, |index| self.cache.ways[index].holding);
-        Lookup::of(holding, kind)
+        Lookup::of(self.cache.get(address / LINE_SIZE).unwrap_or_default(), kind)
     }
 
     /// [`RAW_HAZARD`] if a read overlaps one of the `stores`. Aligned accesses overlap if the larger holds the other.
@@ -68,14 +66,14 @@ impl DataArrays {
     pub fn hold(&mut self, line: u64, holding: Holding) -> Holding {
         self.cache
             .find(line)
-            .map_or(Holding::Nothing, |index| std::mem::replace(&mut self.cache.ways[index].holding, holding))
+            .map_or(Holding::Nothing, |index| self.cache.replace(index, Way { line, payload: holding }).payload)
     }
 
     /// See `Query::Evict`.
     pub fn evict(&mut self, line: u64) -> u64 {
         self.grant.0 = self.cache.find(line).unwrap_or_else(|| self.cache.victim(line));
-        let victim = std::mem::replace(&mut self.cache.ways[self.grant.0], Way::EMPTY);
-        if victim.holding != Holding::Dirty {
+        let victim = self.cache.replace(self.grant.0, Way::empty());
+        if victim.payload != Holding::Dirty {
             // The RTL compares only the address bits within 2 MiB.
             return 2 * u64::from(((line ^ self.evicted) * LINE_SIZE).is_multiple_of(2 << 20));
         }
@@ -84,11 +82,11 @@ impl DataArrays {
     }
 
     pub fn acquire(&mut self, line: u64, write: bool) {
-        self.grant.1 = Way { line, holding: if write { Holding::Dirty } else { Holding::Trunk }, payload: 0 };
+        self.grant.1 = Way { line, payload: if write { Holding::Dirty } else { Holding::Trunk } };
     }
 
     pub fn grant(&mut self) {
-        self.cache.fill(self.grant.0, self.grant.1);
+        self.cache.replace(self.grant.0, self.grant.1);
         self.cache.step();
     }
 

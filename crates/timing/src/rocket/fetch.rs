@@ -4,7 +4,7 @@
 use super::bus::Beat;
 use super::fetch_queue::{Decoding, FetchQueue, Guess, Word};
 use super::predecode::{self, Half};
-use super::predictor::{self, Kind, Prediction, Probe, Shift, Slot, Update, Write};
+use super::predictor::{self, Interest, Kind, Prediction, Probe, Shift, Slot, Update, Write};
 use super::query::{Fetched, Query};
 use super::run::Run;
 use super::walker::TlbState;
@@ -65,6 +65,18 @@ struct Stage2 {
     found: Found,
     prediction: Prediction,
     guess: Guess,
+}
+
+/// What becomes of stage 1's lookup.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    /// It goes on to stage 2 with a word.
+    Word,
+    /// It has no word, but picks the next address.
+    Steers,
+    /// It is dropped, and will come again.
+    Replayed,
+    Redirected,
 }
 
 /// What stage 2 does in this cycle.
@@ -258,7 +270,20 @@ impl Fetch {
         }
         let advances = !s2_replay && !s2_redirect;
         let found = self.look_up(run, &inputs, s2_replay, advances, s0_reads);
-        let (prediction, target, guess) = self.predict(run, advances && found == Found::Word, update);
+        let fate = match offer.overrules {
+            _ if advances => {
+                if found == Found::Word {
+                    Fate::Word
+                } else {
+                    Fate::Steers
+                }
+            }
+            _ if inputs.redirect.is_some() => Fate::Redirected,
+            _ if s2_replay => Fate::Replayed,
+            Some(Some(_)) => Fate::Redirected,
+            _ => Fate::Steers,
+        };
+        let (prediction, target, guess) = self.predict(run, fate, update);
         if offer.flush_btb {
             run.change_predictor(Query::FlushBtb);
             (run.touched, self.line) = (None, None);
@@ -308,7 +333,7 @@ impl Fetch {
             |run: &Run, fetched| if let Fetched::Hit { contents, .. } = fetched { run.word(contents, pc) } else { 0 };
         let mut fetched = Fetched::Fault;
         if translates && advances {
-            fetched = self.known_line().unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc })));
+            fetched = self.known_line().unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc, touch: true })));
             self.line = Some((pc / LINE_SIZE, fetched));
         } else if translates {
             // The word is dropped, but the TLB has been used.
@@ -326,7 +351,9 @@ impl Fetch {
                 (false, true) => 0,
                 // A dropped word that nothing overwrites is still there when stage 2 is next valid.
                 (false, false) => {
-                    let dropped = self.known_line().unwrap_or_else(|| Fetched::decode(run.ask(Query::Peek { pc })));
+                    let dropped = self
+                        .known_line()
+                        .unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc, touch: false })));
                     word(run, dropped)
                 }
             };
@@ -352,19 +379,14 @@ impl Fetch {
     }
 
     /// Stage 1 of the predictors, which look up its address whether it is valid or not, and the BTB's write port.
-    fn predict(
-        &mut self,
-        run: &mut Run,
-        is_word: bool,
-        next_update: Option<(u64, Update)>,
-    ) -> (Prediction, u64, Guess) {
+    fn predict(&mut self, run: &mut Run, fate: Fate, next_update: Option<(u64, Update)>) -> (Prediction, u64, Guess) {
         let pc = self.s1_pc;
         let listed = match self.known_line() {
             Some(Fetched::Hit { lookups, .. }) => lookups >> (pc / 4 % 16) & 1 != 0,
             _ => true,
         };
         let (mut holds_transfer, mut holds_branch) = (false, false);
-        if is_word && (listed || self.partial.is_some() && pc.is_multiple_of(LINE_SIZE)) {
+        if fate == Fate::Word && (listed || self.partial.is_some() && pc.is_multiple_of(LINE_SIZE)) {
             for half in predecode::split(pc, self.s2_bits, self.partial) {
                 let transfer = if let Half::Ends(bits) = half { run.uop(bits).transfer } else { Transfer::None };
                 holds_transfer |= transfer != Transfer::None;
@@ -377,7 +399,14 @@ impl Fetch {
         let mut slot = if aligned { Slot::Unknown } else { Slot::First };
         if holds_branch || aligned && (listed || holds_transfer) {
             // A hit is marked as used a cycle later, unless a write then has the port.
-            (prediction, target) = self.ask_predictor(run, holds_branch, update.is_none() && next_update.is_none());
+            let touch = update.is_none() && next_update.is_none();
+            let interest = match fate {
+                Fate::Word if holds_branch => Interest::Branch,
+                Fate::Word | Fate::Steers => Interest::Target,
+                Fate::Redirected if touch => Interest::Nothing,
+                Fate::Redirected | Fate::Replayed => Interest::Use,
+            };
+            (prediction, target) = self.ask_predictor(run, interest, touch);
             slot = prediction.slot();
         }
         if let Some((transfer, update)) = update {
@@ -393,16 +422,24 @@ impl Fetch {
         (prediction, target, Guess { age: 0, bht: holds_branch.then_some(prediction.bht()), slot })
     }
 
-    fn ask_predictor(&mut self, run: &mut Run, holds_branch: bool, touch: bool) -> (Prediction, u64) {
+    fn ask_predictor(&mut self, run: &mut Run, interest: Interest, touch: bool) -> (Prediction, u64) {
         let pc = self.s1_pc;
-        let recent = run.predictions.iter().flatten().find(|recent| (recent.0, recent.1) == (pc, holds_branch));
+        let recent = run
+            .predictions
+            .iter()
+            .flatten()
+            .find(|recent| recent.0 == pc && (recent.1 == interest || interest <= Interest::Use));
         if let Some(&(.., prediction, target)) = recent.filter(|recent| !recent.2.taken() || run.touched == Some(pc)) {
             return (prediction, target);
         }
         let shift = std::mem::take(&mut self.shift);
         let (prediction, target) =
-            Prediction::decode(run.ask(Query::Predict { probe: Probe::new(pc, shift, holds_branch, touch) }));
-        run.predictions = [Some((pc, holds_branch, prediction, target)), run.predictions[0]];
+            Prediction::decode(run.ask(Query::Predict { probe: Probe::new(pc, shift, interest, touch) }));
+        if interest == Interest::Nothing {
+            run.touched = None;
+        } else {
+            run.predictions = [Some((pc, interest, prediction, target)), run.predictions[0]];
+        }
         if prediction.taken() {
             run.touched = touch.then_some(pc);
         }

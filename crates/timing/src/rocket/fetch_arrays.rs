@@ -6,7 +6,7 @@ use super::Parameters;
 use super::predecode::{Lines, Uops};
 use super::predictor::Predictor;
 use super::query::Fetched;
-use crate::cache::{Cache, Holding, Way};
+use crate::cache::{Cache, Way};
 use crate::{Code, FetchContext, LINE_SIZE};
 
 const RECENT_PAGES: usize = 16;
@@ -26,7 +26,7 @@ type Translated = Result<u64, (Fetched, Option<u64>)>;
 
 pub(super) struct FetchArrays {
     /// Each way's payload is the answer for a hit on it, but for strays.
-    cache: Cache,
+    cache: Cache<u64>,
     pub lines: Lines,
     /// The physical line that the cache is waiting for.
     pub refill: u64,
@@ -55,12 +55,12 @@ impl FetchArrays {
 
     /// The common case of [`FetchArrays::fetch`], encoded.
     #[inline(always)]
-    pub fn hit(&mut self, pc: u64, predictor: &Predictor) -> Option<u64> {
+    pub fn hit(&mut self, pc: u64, touch: bool, predictor: &Predictor) -> Option<u64> {
         if pc >> PAGE_BITS != self.last_page.page {
             let recent = self.recent_pages[(pc >> PAGE_BITS) as usize % RECENT_PAGES];
-            (recent.page == pc >> PAGE_BITS).then(|| self.use_page(recent))?;
+            (touch && recent.page == pc >> PAGE_BITS).then(|| self.use_page(recent))?;
         }
-        let answer = self.cache.hinted(pc.wrapping_add(self.last_page.offset) / LINE_SIZE)?.payload;
+        let answer = self.cache.hinted(pc.wrapping_add(self.last_page.offset) / LINE_SIZE)?;
         (predictor.occupied(pc) & !((answer >> 16) as u16) == 0).then_some(answer)
     }
 
@@ -77,13 +77,13 @@ impl FetchArrays {
             Err((_, Some(address))) => (address, true),
             Err((refusal, None)) => return refusal,
         };
-        let found = match self.cache.find(address / LINE_SIZE) {
+        let found = match self.cache.get(address / LINE_SIZE) {
             None if !faults && code.line(address & !(LINE_SIZE - 1)).is_some() => return Fetched::Miss,
             // The cache is given only the low 32 bits of an address that is too large.
-            None => self.cache.find(u64::from(address as u32) / LINE_SIZE),
+            None => self.cache.get(u64::from(address as u32) / LINE_SIZE),
             found => found,
         };
-        match found.map(|index| Fetched::decode(self.cache.ways[index].payload)) {
+        match found.map(Fetched::decode) {
             Some(Fetched::Hit { contents, lookups }) => {
                 Fetched::Hit { contents, lookups: lookups | predictor.strays(pc, lookups) }
             }
@@ -127,15 +127,15 @@ impl FetchArrays {
     }
 
     pub fn finish_refill(&mut self, keep: bool, uops: &Uops, code: &dyn Code) {
-        let way = code.line(self.refill * LINE_SIZE).filter(|_| keep).map_or(Way::EMPTY, |bytes| {
-            let (contents, lookups) = self.lines.number(self.refill, bytes, uops, code);
-            Way { line: self.refill, holding: Holding::Branch, payload: Fetched::Hit { contents, lookups }.encode() }
+        let way = code.line(self.refill * LINE_SIZE).filter(|_| keep).map_or(Way::empty(), |bytes| {
+            let (contents, lookups) = self.lines.number(bytes, uops, code);
+            Way { line: self.refill, payload: Fetched::Hit { contents, lookups }.encode() }
         });
-        self.cache.fill(self.cache.victim(self.refill), way);
+        self.cache.replace(self.cache.victim(self.refill), way);
     }
 
     pub fn flush(&mut self) {
-        self.cache.ways.fill(Way::EMPTY);
+        self.cache.retain(|_| None);
     }
 
     /// Drops the contents of lines that are not in the cache, and renumbers the rest and `other`.
@@ -146,11 +146,11 @@ impl FetchArrays {
                 *contents = self.lines.adopt(&old, *contents);
             }
         };
-        for way in self.cache.ways.iter_mut().filter(|way| way.holding != Holding::Nothing) {
-            let mut fetched = Fetched::decode(way.payload);
+        self.cache.retain(|payload| {
+            let mut fetched = Fetched::decode(payload);
             keep(&mut fetched);
-            way.payload = fetched.encode();
-        }
+            Some(fetched.encode())
+        });
         other.map(keep);
     }
 

@@ -90,7 +90,7 @@ pub(super) struct Lines(IndexMap<[u8; LINE_SIZE as usize], u16, FxBuildHasher>);
 impl Lines {
     /// The number of a line's contents, and the words in which a transfer that begins in it may end, wherever
     /// instructions begin.
-    pub fn number(&mut self, _line: u64, bytes: &[u8; LINE_SIZE as usize], uops: &Uops, code: &dyn Code) -> (u32, u16) {
+    pub fn number(&mut self, bytes: &[u8; LINE_SIZE as usize], uops: &Uops, code: &dyn Code) -> (u32, u16) {
         if let Some((number, _, &transfers)) = self.0.get_full(bytes) {
             return (number as u32, transfers);
         }

@@ -1,6 +1,6 @@
 //! The tables of `BTB.scala`: the branch target buffer, the branch history table and the return address stack.
 
-use mmu::PseudoLru;
+use mmu::{PseudoLru, Touch};
 
 /// An entry keeps this many low bits of an address, and shares the rest with other entries through a page tag.
 const MATCH_BITS: u32 = 14;
@@ -93,6 +93,18 @@ impl Shift {
     }
 }
 
+/// How much of a lookup's result matters. The answer leaves out the rest, so that the memo forks less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Interest {
+    Nothing,
+    /// Whether it used an entry.
+    Use,
+    /// All that the BTB says.
+    Target,
+    /// That and the BHT's bit.
+    Branch,
+}
+
 /// A lookup, with all that follows from its address worked out once.
 #[derive(Clone, Copy, Debug)]
 #[repr(C, packed)]
@@ -102,15 +114,21 @@ pub(super) struct Probe {
     /// `WORDS` if the address is in the middle of a word, where no entry matches.
     word: u16,
     bht_index: u16,
-    /// The BHT's bit in the answer, if it matters.
-    bht_mask: u8,
+    /// The bits of the answer that matter. Its sign extends over the target.
+    mask: i8,
     touch: bool,
 }
 
 impl Probe {
-    pub fn new(pc: u64, shift: Shift, holds_branch: bool, touch: bool) -> Self {
+    pub fn new(pc: u64, shift: Shift, interest: Interest, touch: bool) -> Self {
         let word = if pc & 2 == 0 { word_of(pc) } else { WORDS } as u16;
-        Probe { shift, page: page_of(pc), word, bht_index: bht_index(pc), bht_mask: u8::from(holds_branch), touch }
+        let mask = match interest {
+            Interest::Nothing => Prediction::ZAPPED,
+            Interest::Use => Prediction::ZAPPED | Prediction::TAKEN,
+            Interest::Target => !Prediction::BHT,
+            Interest::Branch => u8::MAX,
+        } as i8;
+        Probe { shift, page: page_of(pc), word, bht_index: bht_index(pc), mask, touch }
     }
 }
 
@@ -173,6 +191,17 @@ struct Entry {
     half: u8,
 }
 
+/// An entry with its page tags looked up.
+#[derive(Clone, Copy)]
+struct Route {
+    touch: Touch,
+    /// For a transfer that is predicted taken.
+    answer: u64,
+    page: u32,
+    is_branch: bool,
+    is_return: bool,
+}
+
 /// In `Predictor::matching`.
 const NONE: u8 = u8::MAX;
 const SEVERAL: u8 = u8::MAX - 1;
@@ -181,6 +210,8 @@ const NO_PAGE: u32 = 1 << 31;
 
 pub(super) struct Predictor {
     entries: [Entry; MAX_ENTRIES],
+    /// Long enough for any byte to index it.
+    routes: [Route; 256],
     valid: u64,
     recency: PseudoLru,
     /// For each word of a page, the valid entry that matches it. It is twice as long, so that any `Probe::word` fits.
@@ -188,7 +219,7 @@ pub(super) struct Predictor {
     /// Bit n says whether any entry matches word n of a line.
     occupied: [u16; WORDS / 16],
     /// For each word, the entry that its last lookup named.
-    last_match: [u8; WORDS],
+    last_match: [u8; 2 * WORDS],
     last_hit: u8,
     /// Indexed by `Entry::page`, so the first and the last are never valid.
     pages: [u32; 8],
@@ -223,11 +254,12 @@ impl Predictor {
         let hash = |history: usize| u16::from((history as u8).reverse_bits().wrapping_mul(221) >> 5) << 6;
         Predictor {
             entries: [Entry::default(); MAX_ENTRIES],
+            routes: [Route { touch: Touch::NONE, answer: 0, page: NO_PAGE, is_branch: false, is_return: false }; 256],
             valid: 0,
             recency: PseudoLru::new(btb_entries),
             matching: [NONE; 2 * WORDS],
             occupied: [0; WORDS / 16],
-            last_match: [0; WORDS],
+            last_match: [0; 2 * WORDS],
             last_hit: 0,
             pages: [NO_PAGE; 8],
             next_page: 0,
@@ -257,39 +289,51 @@ impl Predictor {
         *self.bht_entry(index, self.history >> age) = taken;
     }
 
-    /// Looks up a fetch address. The answer leaves out what cannot matter, so that the memo forks less.
+    /// Looks up a fetch address.
     #[inline(always)]
     pub fn predict(&mut self, probe: &Probe) -> u64 {
         self.shift(probe.shift);
         let bht = *self.bht_entry(probe.bht_index, self.history);
-        let answer = u8::from(bht) & probe.bht_mask;
-        match self.matching[usize::from(probe.word) % (2 * WORDS)] {
-            NONE => answer.into(),
-            SEVERAL => self.zap(probe, bht, answer),
-            index => self.follow(probe, index, self.entries[usize::from(index) % MAX_ENTRIES], bht, answer),
-        }
+        let answer = match self.matching[usize::from(probe.word) % (2 * WORDS)] {
+            NONE => 0,
+            SEVERAL => self.zap(probe, bht),
+            index => self.follow(probe, index, bht),
+        };
+        (answer | u64::from(bht)) & i64::from(probe.mask) as u64
     }
 
     #[inline(always)]
-    fn follow(&mut self, probe: &Probe, index: u8, entry: Entry, bht: bool, answer: u8) -> u64 {
-        self.last_match[usize::from(probe.word) % WORDS] = index;
-        if self.pages[usize::from(entry.page) % 8] != probe.page {
-            return (answer | Prediction::MATCHED).into();
+    fn follow(&mut self, probe: &Probe, index: u8, bht: bool) -> u64 {
+        self.last_match[usize::from(probe.word) % (2 * WORDS)] = index;
+        let route = &self.routes[usize::from(index)];
+        if route.page != probe.page {
+            return Prediction::MATCHED.into();
         }
-        let answer = answer | Prediction::MATCHED | Prediction::HIT | entry.half;
-        if entry.kind & Kind::Branch as u8 != 0 && !bht {
-            return answer.into();
+        if route.is_branch && !bht {
+            return (route.answer as u8 - Prediction::TAKEN).into();
         }
         if probe.touch {
-            self.recency.touch(index.into());
+            self.recency.apply(route.touch);
         } else {
             self.last_hit = index;
         }
-        let target = match self.return_address() {
-            Some(address) if entry.kind & Kind::Return as u8 != 0 => address,
-            _ => u64::from(self.pages[usize::from(entry.target_page + 1) % 8]) << MATCH_BITS | u64::from(entry.target),
-        };
-        u64::from(answer | Prediction::TAKEN) | target << Prediction::TARGET_SHIFT
+        match route.is_return.then(|| self.return_address()).flatten() {
+            Some(address) => u64::from(route.answer as u8) | address << Prediction::TARGET_SHIFT,
+            None => route.answer,
+        }
+    }
+
+    fn route(&self, index: usize, entry: Entry) -> Route {
+        let target =
+            u64::from(self.pages[usize::from(entry.target_page + 1) % 8]) << MATCH_BITS | u64::from(entry.target);
+        let found = Prediction::MATCHED | Prediction::HIT | Prediction::TAKEN | entry.half;
+        Route {
+            touch: self.recency.touch_of(index),
+            answer: u64::from(found) | target << Prediction::TARGET_SHIFT,
+            page: self.pages[usize::from(entry.page) % 8],
+            is_branch: entry.kind & Kind::Branch as u8 != 0,
+            is_return: entry.kind & Kind::Return as u8 != 0,
+        }
     }
 
     /// The valid entries for a word.
@@ -304,7 +348,7 @@ impl Predictor {
 
     /// Removes duplicates, and follows the blend of them that the RTL's one-hot multiplexers make.
     #[inline(never)]
-    fn zap(&mut self, probe: &Probe, bht: bool, answer: u8) -> u64 {
+    fn zap(&mut self, probe: &Probe, bht: bool) -> u64 {
         let (mut index, mut blend) = (0, Entry::default());
         for at in self.entries_for(probe.word.into()) {
             let entry = self.entries[at];
@@ -320,7 +364,11 @@ impl Predictor {
             blend.target_page -= 2;
         }
         self.set_matching(probe.word.into(), NONE);
-        self.follow(probe, index, blend, bht, answer | Prediction::ZAPPED)
+        let blend = self.route(index.into(), blend);
+        let own = std::mem::replace(&mut self.routes[usize::from(index)], blend);
+        let answer = self.follow(probe, index, bht);
+        self.routes[usize::from(index)] = own;
+        answer | u64::from(Prediction::ZAPPED)
     }
 
     /// Marks the entry of the last taken prediction as used, if the lookup left that for later.
@@ -364,7 +412,8 @@ impl Predictor {
             .unwrap_or_else(|| self.recency.victim());
         self.recency.touch(index);
         let find = |wanted: u32| self.pages[1..=PAGES].iter().position(|&tag| tag == wanted);
-        let page_hit = find(write.page);
+        let old_page = usize::from(self.entries[index % MAX_ENTRIES].page) % 8;
+        let page_hit = if self.pages[old_page] == write.page { Some(old_page - 1) } else { find(write.page) };
         let hits = (page_hit, if write.page == write.target_page { page_hit } else { find(write.target_page) });
         let (page, target_page) =
             if let (Some(page), Some(target)) = hits { (page, target) } else { self.claim_pages(write, hits) };
@@ -380,6 +429,10 @@ impl Predictor {
             half: u8::from(write.offset & 2 != 0) * Prediction::UPPER_HALF,
         };
         let old = usize::from(std::mem::replace(&mut self.entries[index % MAX_ENTRIES], entry).word) % WORDS;
+        let replaced_page = hits.0.is_none() || hits.1.is_none();
+        for index in if replaced_page { 0..self.recency.ways() } else { index..index + 1 } {
+            self.routes[index % MAX_ENTRIES] = self.route(index, self.entries[index % MAX_ENTRIES]);
+        }
         if (was_valid, old) != (valid, word) {
             self.valid &= !(1 << index);
             if was_valid {
@@ -390,7 +443,7 @@ impl Predictor {
                 self.set_matching(word, if self.matching[word] == NONE { index as u8 } else { SEVERAL });
             }
         }
-        hits.0.is_none() || hits.1.is_none()
+        replaced_page
     }
 
     /// Call when one of a word's entries has gone.

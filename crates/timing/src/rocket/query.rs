@@ -14,150 +14,75 @@ pub(super) enum Requester {
     Walker(u8),
 }
 
-/// A question to the arrays, or a change to them. Those that the memo replays most often come first.
+/// A question to the arrays, or a change to them.
+///
+/// The common ones are numbered far apart, so that a `match` compiles to comparisons and not to a jump table. Hosts
+/// predict one indirect jump with many targets badly.
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
+#[rustfmt::skip]
 pub(super) enum Query {
-    End(Ending),
-    /// Whether a branch was taken.
-    Taken {
-        op: u8,
-    },
-    /// Where execution goes after the batch.
-    NextPc,
-    /// Looks up the instruction TLB and cache, giving a [`Fetched`].
-    Fetch {
-        pc: u64,
-    },
+    End(Ending) = 0,
     /// Gives a `Prediction`.
-    Predict {
-        probe: Probe,
-    },
-    Train {
-        shift: Shift,
-        age: u8,
-        taken: bool,
-        index: u16,
-    },
-    /// 1 if a page tag was replaced.
-    UpdateBtb {
-        write: Write,
-    },
-    PushReturn {
-        address: u64,
-    },
-    PopReturn,
+    Predict { probe: Probe } = 14,
+    /// Whether a branch was taken.
+    Taken { op: u8 } = 28,
     /// A load that has not missed the TLB before, as [`Query::Access`] but faster.
-    Load {
-        op: u8,
-        bytes: u8,
-    },
+    Load { op: u8, bytes: u8 } = 42,
+    /// Looks up the instruction TLB and cache, giving a [`Fetched`]. The TLB counts it as a use only with `touch`.
+    Fetch { touch: bool, pc: u64 } = 56,
+    Store { op: u8, bytes: u8 } = 70,
+    Train { shift: Shift, age: u8, taken: bool, index: u16 } = 84,
     /// The same with stores pending.
-    LoadAfterStores {
-        op: u8,
-        bytes: u8,
-        stores: u8,
-    },
-    Store {
-        op: u8,
-        bytes: u8,
-    },
+    LoadAfterStores { op: u8, bytes: u8, stores: u8 } = 98,
+    /// 1 if a page tag was replaced.
+    UpdateBtb { write: Write } = 112,
+    /// Where execution goes after the batch.
+    NextPc = 126,
+    PushReturn { address: u64 } = 140,
+    PopReturn = 154,
     /// The cycles that the unit will work, or `most` + 1 if that is more; see [`Query::MoreMulDivCycles`].
-    MulDivCycles {
-        op: u8,
-        kind: MulDivOp,
-        bytes: u8,
-        most: u8,
-    },
-
+    MulDivCycles { op: u8, kind: MulDivOp, bytes: u8, most: u8 } = 168,
     /// The same for the cycles that earlier answers have left over.
-    MoreMulDivCycles {
-        most: u8,
-    },
-    FloatDivCycles {
-        op: u8,
-        precision: Precision,
-    },
-    FloatSqrtCycles {
-        op: u8,
-        precision: Precision,
-    },
-    /// An operation's outcome as it is.
-    Outcome {
-        op: u8,
-    },
-    /// The low five bits of the clock, this many cycles into the record.
-    ClockPhase {
-        elapsed: u32,
-    },
+    MoreMulDivCycles { most: u8 } = 182,
+    /// Empties the way that a miss will use. Gives 1 if it was dirty, else 2 if the missing line was evicted last.
+    Evict { who: Requester } = 196,
+    Acquire { who: Requester, write: bool } = 210,
+    Grant = 224,
 
-    /// As `Fetch`, but the TLB does not count it as a use.
-    Peek {
-        pc: u64,
-    },
+    // The rare ones.
+    FloatDivCycles { op: u8, precision: Precision } = 225,
+    FloatSqrtCycles { op: u8, precision: Precision },
+    /// An operation's outcome as it is.
+    Outcome { op: u8 },
+    /// The low five bits of the clock, this many cycles into the record.
+    ClockPhase { elapsed: u32 },
     /// Looks up the instruction TLB alone; 1 if it misses.
-    Translate {
-        pc: u64,
-    },
+    Translate { pc: u64 },
     TouchBtb,
     FlushBtb,
-    ShiftHistory {
-        shift: Shift,
-    },
+    ShiftHistory { shift: Shift },
     /// The top of the return address stack, with bit 0 set; 0 if it is empty.
     PeekReturn,
-    StartRefill {
-        pc: u64,
-    },
-    FinishRefill {
-        keep: bool,
-    },
+    StartRefill { pc: u64 },
+    FinishRefill { keep: bool },
     FlushIcache,
     /// Fetch starts to use the machine's current mode and page table.
     SwitchContext,
     /// The address that the batch's fence names.
     FencedAddress,
     FenceTranslations,
-    MissItlb {
-        pc: u64,
-    },
-    RefillItlb {
-        keep: bool,
-    },
-
+    MissItlb { pc: u64 },
+    RefillItlb { keep: bool },
     /// Begins a walk for an operation, or else for fetch. Gives its steps, plus 4 if the last cannot be read.
-    StartWalk {
-        op: Option<u8>,
-    },
+    StartWalk { op: Option<u8> },
     /// Whether the PTE cache has this step.
-    CachedPte {
-        step: u8,
-    },
-    CachePte {
-        step: u8,
-    },
-
+    CachedPte { step: u8 },
+    CachePte { step: u8 },
     /// Looks up the data cache, giving a [`Lookup`], plus [`RAW_HAZARD`] if it reads bytes of one of the `stores`.
     /// Bit 0 of `stores` is the latest store, bit 1 the one before.
-    Access {
-        who: Requester,
-        kind: MemoryOp,
-        bytes: u8,
-        stores: u8,
-        walked: bool,
-    },
-    MarkDirty {
-        op: u8,
-    },
-    /// Empties the way that a miss will use. Gives 1 if it was dirty, else 2 if the missing line was evicted last.
-    Evict {
-        who: Requester,
-    },
-    Acquire {
-        who: Requester,
-        write: bool,
-    },
-    Grant,
+    Access { who: Requester, kind: MemoryOp, bytes: u8, stores: u8, walked: bool },
+    MarkDirty { op: u8 },
     /// Takes the right to write from the line that fetch is missing. Gives what the data cache held.
     Probe,
     /// Both caches want the bus; 1 if the data cache wins.

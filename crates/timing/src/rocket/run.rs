@@ -1,6 +1,6 @@
 //! The rule's progress through one batch. Nothing here outlives the batch.
 
-use super::predictor::Prediction;
+use super::predictor::{Interest, Prediction};
 use super::query::Query;
 use super::uop::Uop;
 use super::world::World;
@@ -24,7 +24,7 @@ pub(super) struct Run<'r, 't, 'w> {
     /// The batch has ended early.
     ended: bool,
     /// The latest lookups of the BTB that still hold, so that a stalled fetch does not ask again every cycle.
-    pub predictions: [Option<(u64, bool, Prediction, u64)>; 2],
+    pub predictions: [Option<(u64, Interest, Prediction, u64)>; 2],
     /// The address whose BTB entry was used last.
     pub touched: Option<u64>,
     /// A long wait begins or ends in this cycle.

@@ -83,9 +83,9 @@ impl Tables for World<'_> {
             Query::End(ending) => return Err(ending),
             Query::Taken { op } => ((batch.end == End::Taken) & (batch.retired == op + 1)).into(),
             Query::NextPc => batch.next_pc,
-            Query::Fetch { pc } => match arrays.fetch.hit(pc, &arrays.predictor) {
+            Query::Fetch { pc, touch } => match arrays.fetch.hit(pc, touch, &arrays.predictor) {
                 Some(answer) => answer,
-                None => arrays.fetch.fetch(pc, true, &arrays.predictor, code).encode(),
+                None => arrays.fetch.fetch(pc, touch, &arrays.predictor, code).encode(),
             },
             Query::Predict { ref probe } => arrays.predictor.predict(probe),
             Query::Train { shift, age, taken, index } => {
@@ -120,6 +120,22 @@ impl Tables for World<'_> {
                 let (a, b) = outcomes.operands(op);
                 arrays.mul_div_cycles(latency::mul_div(kind, bytes, a, b), most)
             }
+            Query::MoreMulDivCycles { most } => arrays.mul_div_cycles(arrays.mul_div_left, most),
+            Query::Evict { who } => {
+                let evicted = arrays.data.evict(arrays.line_of(batch, who));
+                arrays.events.dcache_writebacks += u64::from(evicted == 1);
+                evicted
+            }
+            Query::Acquire { who, write } => {
+                arrays.data.acquire(arrays.line_of(batch, who), write);
+                arrays.events.dcache_misses += 1;
+                arrays.data_used_bus_last = true;
+                0
+            }
+            Query::Grant => {
+                arrays.data.grant();
+                0
+            }
             _ => arrays.answer_rare(query, batch, code, *clock),
         })
     }
@@ -127,6 +143,7 @@ impl Tables for World<'_> {
 
 impl Arrays {
     /// The address of a request, where it goes, and whether it missed the TLB.
+    #[inline]
     fn locate(&self, batch: &Batch, who: Requester) -> (u64, AccessKind, bool) {
         match who {
             Requester::Op(op) => {
@@ -135,6 +152,11 @@ impl Arrays {
             }
             Requester::Walker(step) => (self.data.walk.reads()[usize::from(step)], AccessKind::Memory, false),
         }
+    }
+
+    #[inline]
+    fn line_of(&self, batch: &Batch, who: Requester) -> u64 {
+        self.locate(batch, who).0 / LINE_SIZE
     }
 
     #[inline(never)]
@@ -157,9 +179,7 @@ impl Arrays {
     #[inline(never)]
     fn answer_rare(&mut self, query: &Query, batch: &Batch, code: &dyn Code, clock: u64) -> u64 {
         let outcomes = batch.outcomes;
-        let line_of = |arrays: &Self, who| arrays.locate(batch, who).0 / LINE_SIZE;
         match *query {
-            Query::MoreMulDivCycles { most } => return self.mul_div_cycles(self.mul_div_left, most),
             Query::FloatDivCycles { op, precision } => {
                 let (a, b) = outcomes.operands(op);
                 return latency::float_div(precision, a, b);
@@ -168,7 +188,6 @@ impl Arrays {
             Query::Outcome { op } => return outcomes.get(op),
             Query::ClockPhase { elapsed } => return (clock + u64::from(elapsed) + u64::from(BOOT_CYCLES)) % 32,
 
-            Query::Peek { pc } => return self.fetch.fetch(pc, false, &self.predictor, code).encode(),
             Query::Translate { pc } => return (self.fetch.translate(pc, true) == Err((Fetched::TlbMiss, None))).into(),
             Query::TouchBtb => self.predictor.touch(),
             Query::FlushBtb => self.predictor.flush(),
@@ -208,18 +227,7 @@ impl Arrays {
             Query::Access { who, kind, bytes, stores, walked } => {
                 return self.access(batch, who, kind, bytes, stores, walked);
             }
-            Query::MarkDirty { op } => _ = self.data.hold(line_of(self, Requester::Op(op)), Holding::Dirty),
-            Query::Evict { who } => {
-                let evicted = self.data.evict(line_of(self, who));
-                self.events.dcache_writebacks += u64::from(evicted == 1);
-                return evicted;
-            }
-            Query::Acquire { who, write } => {
-                self.data.acquire(line_of(self, who), write);
-                self.events.dcache_misses += 1;
-                self.data_used_bus_last = true;
-            }
-            Query::Grant => self.data.grant(),
+            Query::MarkDirty { op } => _ = self.data.hold(self.line_of(batch, Requester::Op(op)), Holding::Dirty),
             Query::Probe => return self.data.hold(self.fetch.refill, Holding::Branch) as u64,
             Query::Arbitrate => return (!self.data_used_bus_last).into(),
             Query::UseBusForDevice => self.data_used_bus_last = true,
