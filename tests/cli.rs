@@ -1,5 +1,7 @@
 //! The `simulate` command, as a user or a script meets it.
 
+mod common;
+
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::symlink;
@@ -12,22 +14,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-const SIMULATE: &str = env!("CARGO_BIN_EXE_simulate");
+use common::{ECHO, elf, exits_with};
 
-/// Copies the UART's input to its output up to a NUL, then exits with 0.
-const ECHO: &[u32] = &[
-    0x100002b7, //    lui  t0, 0x10000
-    0x0052c303, // 1: lbu  t1, 5(t0)
-    0x00137313, //    andi t1, t1, 1
-    0xfe030ce3, //    beqz t1, 1b
-    0x0002c303, //    lbu  t1, 0(t0)
-    0x00628023, //    sb   t1, 0(t0)
-    0xfe0316e3, //    bnez t1, 1b
-    0x001002b7, //    lui  t0, 0x100
-    0x00005337, //    lui  t1, 0x5
-    0x55530313, //    addi t1, t1, 0x555
-    0x0062a023, //    sw   t1, 0(t0)
-];
+const SIMULATE: &str = env!("CARGO_BIN_EXE_simulate");
 
 /// Prints a newline, then counts for ever.
 const ENDLESS: &[u32] = &[
@@ -37,31 +26,6 @@ const ENDLESS: &[u32] = &[
     0x00150513, // 1: addi a0, a0, 1
     0xffdff06f, //    j    1b
 ];
-
-/// Exits through the test finisher.
-fn exits_with(code: u32) -> [u32; 4] {
-    [
-        0x001002b7,              // lui  t0, 0x100
-        0x00003337 | code << 16, // lui  t1, code << 4 | 3
-        0x33330313,              // addi t1, t1, 0x333
-        0x0062a023,              // sw   t1, 0(t0)
-    ]
-}
-
-/// An RV64 executable with this code at the start of RAM.
-fn elf(code: &[u32]) -> Vec<u8> {
-    const RAM: u64 = 0x8000_0000;
-    let size = 4 * code.len() as u64;
-    // Each field of the two headers, as its value and its width in bytes.
-    let file = [(2, 2), (243, 2), (1, 4), (RAM, 8), (64, 8), (0, 8), (0, 4), (64, 2), (56, 2), (1, 2), (64, 2), (0, 4)];
-    let segment = [(1, 4), (7, 4), (120, 8), (RAM, 8), (RAM, 8), (size, 8), (size, 8), (4, 8)];
-    let mut bytes = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
-    for (value, width) in file.into_iter().chain(segment) {
-        bytes.extend(&value.to_le_bytes()[..width]);
-    }
-    bytes.extend(code.iter().flat_map(|word| word.to_le_bytes()));
-    bytes
-}
 
 /// A folder to work in, with `echo.elf`, `endless.elf` and `seven.elf`.
 struct Folder(TempDir);

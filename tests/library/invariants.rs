@@ -1,0 +1,152 @@
+//! What must not move a count. `counts` also checks that the causes sum to the cycles.
+
+use tollgate::{Exit, Host, Limits, Machine, Reason, Report};
+
+use crate::common::{counts, machine, read};
+use crate::{EXAMPLE, FUNCTIONAL, TIMED};
+
+/// Enough for a whole random program, or for the example to take many timer interrupts.
+const LIMIT: u64 = 200_000;
+
+fn programs() -> impl Iterator<Item = (String, Vec<u8>)> {
+    let random = (1..=6).map(|seed| format!("validation/random/elf/seed-{seed}.elf"));
+    [EXAMPLE.to_owned()].into_iter().chain(random).map(|name| (name.clone(), read(&name)))
+}
+
+fn outcome(mut machine: Machine, instructions: u64) -> (Report, String) {
+    machine.run_until(&Limits::default().instructions(instructions));
+    (counts(&machine), String::from_utf8(machine.take_output()).unwrap())
+}
+
+fn moves_no_count(base: &str, setting: &str, instructions: u64) {
+    for (name, program) in programs() {
+        let changed = outcome(machine(&program, &format!("{base} {setting}")), instructions);
+        assert_eq!(changed, outcome(machine(&program, base), instructions), "{name}, {base}");
+    }
+}
+
+#[test]
+fn the_memo_moves_no_count() {
+    moves_no_count(TIMED, "engine.memo=false", LIMIT);
+    moves_no_count("regvault.attach=rocc", "engine.memo=false", LIMIT / 4);
+}
+
+#[test]
+fn a_memo_that_keeps_filling_moves_no_count() {
+    moves_no_count(TIMED, "engine.memo_size=64KiB", LIMIT);
+}
+
+#[test]
+fn the_filters_move_no_count() {
+    moves_no_count(TIMED, "engine.filters=false", u64::MAX);
+    moves_no_count(FUNCTIONAL, "engine.filters=false", u64::MAX);
+}
+
+#[test]
+fn blocks_move_no_count() {
+    moves_no_count(TIMED, "engine.blocks=false", u64::MAX);
+    moves_no_count(FUNCTIONAL, "engine.blocks=false", u64::MAX);
+}
+
+/// Lets `pause` take a machine part of the way, and then runs it on.
+fn pausing_moves_no_count(pause: impl Fn(&mut Machine)) {
+    for (name, program) in programs() {
+        for settings in [TIMED, FUNCTIONAL] {
+            let mut paused = machine(&program, settings);
+            pause(&mut paused);
+            assert!(paused.instructions() > 10_000, "{name}, {settings}");
+            assert_eq!(outcome(paused, LIMIT), outcome(machine(&program, settings), LIMIT), "{name}, {settings}");
+        }
+    }
+}
+
+/// Rising counts with uneven gaps, so that the stops fall everywhere in a block.
+fn stops() -> impl Iterator<Item = u64> {
+    (0..1500).map(|stop| stop * 97 + stop * stop % 89)
+}
+
+#[test]
+fn stepping_moves_no_count() {
+    pausing_moves_no_count(|machine| {
+        let mut last = 0;
+        while machine.instructions() < LIMIT / 2 && machine.step().reason == Reason::Running {
+            let cycle = machine.retired().unwrap().cycle;
+            assert!(last < cycle && cycle <= machine.cycles());
+            last = cycle;
+        }
+    });
+}
+
+#[test]
+fn instruction_limits_are_exact_and_move_no_count() {
+    pausing_moves_no_count(|machine| {
+        for stop in stops() {
+            if machine.run_until(&Limits::default().instructions(stop)).reason != Reason::Exited {
+                assert_eq!(machine.instructions(), stop);
+            }
+        }
+    });
+}
+
+#[test]
+fn cycle_limits_move_no_count() {
+    pausing_moves_no_count(|machine| {
+        for stop in stops() {
+            if machine.run_until(&Limits::default().cycles(stop)).reason != Reason::Exited {
+                assert!(machine.cycles() >= stop);
+            }
+        }
+    });
+}
+
+#[test]
+fn a_cycle_limit_stops_where_stepping_would() {
+    for (name, program) in programs() {
+        let (mut limited, mut stepped) = (machine(&program, TIMED), machine(&program, TIMED));
+        for stop in [1, 5_003, 30_011] {
+            assert_eq!(limited.run_until(&Limits::default().cycles(stop)).reason, Reason::CycleLimit);
+            while stepped.cycles() < stop {
+                stepped.step();
+            }
+            // A step also retires the first instruction of a handler, which the limit may stop before.
+            assert!(stepped.instructions() - limited.instructions() <= 1, "{name}, {stop}");
+        }
+    }
+}
+
+#[test]
+fn two_runs_give_the_same_json() {
+    for (name, program) in programs() {
+        let json = || {
+            let mut machine = machine(&program, TIMED);
+            assert_eq!(machine.run(), Exit::exited(0), "{name}");
+            let mut report = machine.report();
+            report.host = Host::default();
+            report.to_json()
+        };
+        assert_eq!(json(), json(), "{name}");
+    }
+}
+
+#[test]
+fn idle_mechanisms_move_no_count_and_are_not_reported() {
+    let paged = read("validation/workloads/elf/user_syscalls.elf");
+    for program in programs().skip(1).map(|(_, program)| program).chain([paged]) {
+        let idle = outcome(machine(&program, TIMED), LIMIT);
+        assert!(idle.0.mechanisms.is_empty());
+        assert_eq!(idle, outcome(machine(&program, "regvault.enabled=false sealpk.enabled=false"), LIMIT));
+    }
+}
+
+#[test]
+fn the_example_is_slower_without_a_clb() {
+    let [with, without] = ["", "regvault.clb.entries=0"].map(|settings| {
+        let (report, _) = outcome(machine(&read(EXAMPLE), settings), u64::MAX);
+        assert_eq!(report.exit, Exit::exited(0));
+        report
+    });
+    assert!(without.cycles > with.cycles);
+    assert!(without.mechanisms["regvault"].cycles > with.mechanisms["regvault"].cycles);
+    assert_eq!(without.mechanisms["regvault"].counter("clb.hits"), Some(0));
+    assert_eq!(with.assumed_cycles, with.mechanisms["sealpk"].cycles);
+}

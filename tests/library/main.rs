@@ -1,0 +1,17 @@
+//! The simulator from end to end, through the `tollgate` library. One binary, since each takes a while to link.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod accuracy;
+mod api;
+mod cases;
+mod invariants;
+mod mechanisms;
+mod owners;
+mod random;
+mod stuck;
+
+const TIMED: &str = "engine.functional=false";
+const FUNCTIONAL: &str = "engine.functional=true";
+const EXAMPLE: &str = "examples/kernel.elf";
