@@ -2,7 +2,8 @@
 
 use tollgate::{Exit, Host, Limits, Machine, Reason, Report};
 
-use crate::common::{counts, machine, read};
+use crate::common::asm::*;
+use crate::common::{at, counts, elf, exits_with, machine, read, set_registers};
 use crate::{EXAMPLE, FUNCTIONAL, TIMED};
 
 /// Enough for a whole random program, or for the example to take many timer interrupts.
@@ -46,6 +47,18 @@ fn the_filters_move_no_count() {
 fn blocks_move_no_count() {
     moves_no_count(TIMED, "engine.blocks=false", u64::MAX);
     moves_no_count(FUNCTIONAL, "engine.blocks=false", u64::MAX);
+}
+
+/// The second line of code is refilled before the store that changes it, although one block holds both.
+#[test]
+fn a_refill_does_not_see_a_later_store() {
+    let code = [&[NOP; 20][..], &[store(2, A1, S0, 0), NOP, NOP, NOP, csrr(A0, MEPC), NOP], &exits_with(0)].concat();
+    let run = |settings| {
+        let mut machine = machine(&elf(&code), settings);
+        set_registers(&mut machine, &[("s0", at(25)), ("a1", add(A2, A0, A0).into())]);
+        outcome(machine, LIMIT)
+    };
+    assert_eq!(run(TIMED), run("engine.blocks=false"));
 }
 
 /// Lets `pause` take a machine part of the way, and then runs it on.

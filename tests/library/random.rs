@@ -25,12 +25,13 @@ const PAGES: u64 = 64;
 fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
     let (rng_seed, failure_persistence) = (RngSeed::Fixed(1), None);
     let mut runner =
-        TestRunner::new(Config { cases, rng_seed, failure_persistence, max_shrink_iters: 200, ..Config::default() });
+        TestRunner::new(Config { cases, rng_seed, failure_persistence, max_shrink_iters: 0, ..Config::default() });
     let result = runner.run(&strategy, |value| {
         test(value);
         Ok(())
     });
-    result.unwrap_or_else(|error| panic!("{error}"));
+    // The assertion has said what differs, and a guest is too long to print.
+    assert!(result.is_ok(), "a case failed; the seed is fixed, so it will again");
 }
 
 /// Skips the word that trapped. After an interrupt or a wild jump it goes on somewhere else in the body.
@@ -88,9 +89,12 @@ fn snippet() -> impl Strategy<Value = Vec<u32>> {
             .prop_map(|(funct3, rs1, rs2, halves)| vec![branch(funct3, rs1, rs2, 2 * halves)]),
         1 => (1..4u32, register(), select(CSRS), register()).prop_map(|(kind, rd, number, rs1)| vec![csr(kind, rd, number, rs1)]),
         1 => select(&system[..]).prop_map(|word| vec![word]),
-        // Copies one nearby instruction over another.
-        1 => (-8..16i32, -8..16i32).prop_map(|(from, to)| vec![auipc(T0, 0), load(2, T1, T0, 4 * from), store(2, T1, T0, 4 * to)]),
     ]
+}
+
+/// Copies one nearby instruction over another.
+fn rewrite() -> impl Strategy<Value = Vec<u32>> {
+    (-8..16, -8..16).prop_map(|(from, to)| vec![auipc(T0, 0), load(2, T1, T0, 4 * from), store(2, T1, T0, 4 * to)])
 }
 
 /// An entry that is usually a working leaf, and may map the code or the tables themselves.
@@ -148,7 +152,7 @@ impl Guest {
 
 /// The counts, the integer registers and the output at the end of a short run.
 fn outcome(mut machine: Machine) -> (Report, Vec<u64>, Vec<u8>) {
-    machine.run_until(&Limits::default().instructions(INSTRUCTIONS).cycles(25 * INSTRUCTIONS));
+    machine.run_until(&Limits::default().instructions(INSTRUCTIONS).cycles(50 * INSTRUCTIONS));
     let registers = (1..32).map(|number| machine.register(&format!("x{number}")).unwrap()).collect();
     (counts(&machine), registers, machine.take_output())
 }
@@ -166,19 +170,30 @@ fn speed_ups_move_no_count(cases: u32, guests: impl Strategy<Value = (Guest, Str
     assert!(instructions.get() > u64::from(cases) * INSTRUCTIONS, "only {} instructions ran", instructions.get());
 }
 
+/// Blocks are cut short near the timer's deadline, so only a fast clock leaves room for whole ones.
+fn default_core() -> impl Strategy<Value = String> {
+    select(&["100MHz", "5GHz", "100GHz"][..]).prop_map(|frequency| format!("core.frequency={frequency}"))
+}
+
 #[test]
 fn random_words() {
-    speed_ups_move_no_count(60, (guest(vec(any::<u32>(), 1), &[0, 1, 3]), Just(String::new())));
+    speed_ups_move_no_count(60, (guest(vec(any::<u32>(), 1), &[0, 1, 3]), default_core()));
 }
 
 #[test]
 fn random_code_in_machine_mode() {
-    speed_ups_move_no_count(100, (guest(snippet(), &[3]), Just(String::new())));
+    speed_ups_move_no_count(100, (guest(snippet(), &[3]), default_core()));
 }
 
 #[test]
 fn random_code_under_random_page_tables() {
-    speed_ups_move_no_count(150, (guest(snippet(), &[0, 1, 1]), Just(String::new())));
+    speed_ups_move_no_count(150, (guest(snippet(), &[0, 1, 1]), default_core()));
+}
+
+#[test]
+fn random_code_that_rewrites_itself() {
+    let body = prop_oneof![4 => snippet(), 1 => rewrite()];
+    speed_ups_move_no_count(100, (guest(body, &[1, 3]), default_core()));
 }
 
 #[test]
