@@ -59,10 +59,12 @@ impl Ram {
         Some(u64::from_le_bytes(value))
     }
 
+    /// Writes such a value, and gives the one before.
     #[inline(always)]
-    pub(crate) fn write(&mut self, address: u64, size: usize, value: u64) -> Option<()> {
+    pub(crate) fn replace(&mut self, address: u64, size: usize, value: u64) -> Option<u64> {
+        let old = self.read(address, size)?;
         self.get_mut(address, size)?.copy_from_slice(&value.to_le_bytes()[..size]);
-        Some(())
+        Some(old)
     }
 
     fn halfwords(&self, address: u64, len: usize) -> impl Iterator<Item = (usize, u8)> + use<> {

@@ -2,7 +2,7 @@
 
 use mmu::{Fence, Privilege, Walk};
 
-use crate::{LINE_SIZE, Owner, Shape};
+use crate::{Class, LINE_SIZE, Owner, Shape};
 
 /// The most operations in a batch, a trapping one included.
 pub const MAX_BATCH: usize = 64;
@@ -45,6 +45,23 @@ impl Batch<'_> {
     #[inline]
     pub(crate) fn plan(&self) -> (u8, End) {
         if self.end == End::Taken { (self.bits.len() as u8, End::Next) } else { (self.retired, self.end) }
+    }
+
+    /// Takes the writes of the operations from `first` on out of a copy of the memory at `address`, which is aligned.
+    /// They have run, but fetch must not see them before their time.
+    pub(crate) fn undo_writes(&self, first: u8, address: u64, copy: &mut [u8], code: &dyn Code) {
+        for op in (first..self.retired).rev() {
+            let (written, kind, _) = self.outcomes.access(op);
+            let offset = written.wrapping_sub(address);
+            if offset < copy.len() as u64
+                && kind == AccessKind::Memory
+                && let Class::Memory(access, size) = code.shape(self.bits[usize::from(op)]).class
+                && access.writes()
+            {
+                let old = self.outcomes.operands(op).1.to_le_bytes();
+                copy[offset as usize..][..size.into()].copy_from_slice(&old[..size.into()]);
+            }
+        }
     }
 
     /// The low 16 bits are left for the memo.
@@ -108,6 +125,12 @@ impl Outcomes {
         self.second[usize::from(op) % MAX_BATCH] = second;
     }
 
+    /// Records what a write to memory replaces.
+    #[inline]
+    pub fn set_overwritten(&mut self, op: u8, old: u64) {
+        self.second[usize::from(op) % MAX_BATCH] = old;
+    }
+
     /// Records any data access, with its walk if it missed the TLB.
     pub fn set_access(&mut self, op: u8, address: u64, kind: AccessKind, walk: Option<Walk>) {
         let walked = walk.map_or(0, |walk| {
@@ -156,8 +179,8 @@ pub trait Code {
     /// The cache line at an aligned physical address, if that is memory.
     fn line(&self, address: u64) -> Option<&[u8; LINE_SIZE as usize]>;
 
-    /// Walks the page tables, changing nothing.
-    fn walk(&self, root: u64, address: u64) -> Walk;
+    /// Walks the page tables, changing nothing. `earlier` takes the address of each entry and what memory holds, and gives what to use.
+    fn walk(&self, root: u64, address: u64, earlier: &dyn Fn(u64, u64) -> u64) -> Walk;
 
     /// The context once the batch has run.
     fn context(&self) -> FetchContext;

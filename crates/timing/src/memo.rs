@@ -200,9 +200,11 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         let mut node = rest.next().expect("the state has a node");
         loop {
             if answer != node.answer.get() {
-                let at = || nodes.len() - rest.len() - 1;
-                let fork = Self::fork(nodes, node, answer).or_else(|| Self::far_fork(&self.far_forks, at(), answer));
-                rest = nodes[fork.ok_or_else(|| (at() as u32, answer))? + 1..].iter();
+                let fork = match Self::fork(nodes, node, answer) {
+                    Some(fork) => fork,
+                    None => Self::far_fork(&self.far_forks, (nodes.len() - rest.len() - 1) as u32, answer)?,
+                };
+                rest = nodes[fork + 1..].iter();
             }
             node = rest.next().expect("a record has an ending");
             answer = match tables.answer(&node.query, &self.clock) {
@@ -240,8 +242,8 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
 
     #[cold]
     #[inline(never)]
-    fn far_fork(far_forks: &FxHashMap<(u32, u64), u32>, parent: usize, answer: u64) -> Option<usize> {
-        far_forks.get(&(parent as u32, answer)).map(|&fork| fork as usize)
+    fn far_fork(far_forks: &FxHashMap<(u32, u64), u32>, parent: u32, answer: u64) -> Result<usize, (u32, u64)> {
+        far_forks.get(&(parent, answer)).map(|&fork| fork as usize).ok_or((parent, answer))
     }
 
     /// Runs the rule over a record whose replay got the new `answer` at the node `at`. True if the batch is done.

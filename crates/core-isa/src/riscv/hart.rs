@@ -200,8 +200,8 @@ impl Code for Hart {
         self.ram.get(address, LINE_SIZE as usize)?.try_into().ok()
     }
 
-    fn walk(&self, root: u64, address: u64) -> Walk {
-        self.walk_tables(root, address)
+    fn walk(&self, root: u64, address: u64, earlier: &dyn Fn(u64, u64) -> u64) -> Walk {
+        self.walk_earlier_tables(root, address, earlier)
     }
 
     fn context(&self) -> FetchContext {

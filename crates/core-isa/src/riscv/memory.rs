@@ -76,8 +76,9 @@ pub(crate) fn store<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: &[Op]) ->
     let address = effective_address(hart, op);
     if let Some(&entry) = hart.stores.get(address, SIZE, hart.data_context)
         && let physical = address.wrapping_add(entry.offset)
-        && let Some(()) = hart.ram.write(physical, SIZE, hart.rs2(op))
+        && let Some(old) = hart.ram.replace(physical, SIZE, hart.rs2(op))
     {
+        hart.outcomes.set_overwritten(op.index, old);
         hart.dtlb.touch(entry.touch);
         hart.outcomes.set(op.index, physical);
         return next(hart, op, rest);
@@ -248,8 +249,8 @@ impl Hart {
     /// Writes RAM at an address that has been checked, and ends the block if those bytes are watched.
     #[inline]
     pub(crate) fn finish_store(&mut self, op: &Op, rest: &[Op], address: u64, size: usize, value: u64) -> Stop {
-        let old = self.ram.read(address, size);
-        self.ram.write(address, size, value);
+        let old = self.ram.replace(address, size, value);
+        self.outcomes.set_overwritten(op.index, old.unwrap_or(0));
         let changed = self.ram.read(address, size) != old;
         self.volatile |= changed;
         if changed && self.ram.is_watched(address, size) {

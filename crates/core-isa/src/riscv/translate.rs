@@ -7,9 +7,16 @@ use crate::filter::Context;
 
 impl Hart {
     pub(crate) fn walk_tables(&self, root: u64, address: u64) -> Walk {
+        self.walk_earlier_tables(root, address, |_, entry| entry)
+    }
+
+    /// The same, with the entries that `earlier` gives in place of memory's.
+    pub(crate) fn walk_earlier_tables(&self, root: u64, address: u64, earlier: impl Fn(u64, u64) -> u64) -> Walk {
         let pmp = &self.csrs.pmp;
         let readable = |at| pmp.allows(at, 8, Access::Load, Privilege::Supervisor);
-        let mut walk = sv39::walk(root, address, |at| self.ram.read(at, 8).filter(|_| readable(at)));
+        let mut walk = sv39::walk(root, address, |at| {
+            self.ram.read(at, 8).filter(|_| readable(at)).map(|entry| earlier(at, entry))
+        });
         let page = &mut walk.page;
         if page.tag() != 0 && !self.mechanisms.iter().any(|attached| attached.checks_accesses) {
             page.pte.0 &= !Pte::V;

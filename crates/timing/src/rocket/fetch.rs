@@ -499,7 +499,7 @@ impl Fetch {
             self.refill = Some(true);
         }
         if inputs.beat == Some(Beat::Last) {
-            run.ask(Query::FinishRefill { keep: self.refill.take() == Some(true) });
+            run.ask(Query::FinishRefill { keep: self.refill.take() == Some(true), unstarted: run.unstarted() });
             self.line = None;
         }
     }

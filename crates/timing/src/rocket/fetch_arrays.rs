@@ -126,8 +126,8 @@ impl FetchArrays {
         self.cache.step();
     }
 
-    pub fn finish_refill(&mut self, keep: bool, uops: &Uops, code: &dyn Code) {
-        let way = code.line(self.refill * LINE_SIZE).filter(|_| keep).map_or(Way::empty(), |bytes| {
+    pub fn finish_refill(&mut self, line: Option<&[u8; LINE_SIZE as usize]>, uops: &Uops, code: &dyn Code) {
+        let way = line.map_or(Way::empty(), |bytes| {
             let (contents, lookups) = self.lines.number(bytes, uops, code);
             Way { line: self.refill, payload: Fetched::Hit { contents, lookups }.encode() }
         });

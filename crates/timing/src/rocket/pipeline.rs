@@ -144,6 +144,7 @@ impl Pipeline {
             if run.turning_point || arriving && run.has_stalled() {
                 return run.position();
             }
+            run.started |= arriving;
             self.cycle(run);
         }
     }

@@ -65,7 +65,8 @@ pub(super) enum Query {
     /// The top of the return address stack, with bit 0 set; 0 if it is empty.
     PeekReturn,
     StartRefill { pc: u64 },
-    FinishRefill { keep: bool },
+    /// Operations from `unstarted` on have not written memory yet.
+    FinishRefill { keep: bool, unstarted: u8 },
     FlushIcache,
     /// Fetch starts to use the machine's current mode and page table.
     SwitchContext,
@@ -75,7 +76,7 @@ pub(super) enum Query {
     MissItlb { pc: u64 },
     RefillItlb { keep: bool },
     /// Begins a walk for an operation, or else for fetch. Gives its steps, plus 4 if the last cannot be read.
-    StartWalk { op: Option<u8> },
+    StartWalk { op: Option<u8>, unstarted: u8 },
     /// Whether the PTE cache has this step.
     CachedPte { step: u8 },
     CachePte { step: u8 },

@@ -15,7 +15,9 @@ pub(super) struct Run<'r, 't, 'w> {
     pub op: u8,
     /// The one at which this record began.
     first: u8,
-    /// That operation has had its TLB miss.
+    /// That operation has reached the memory stage, which is when it takes effect.
+    pub started: bool,
+    /// It has had its TLB miss.
     pub walked: bool,
     /// It has had its lookaside miss.
     pub missed: bool,
@@ -35,11 +37,12 @@ impl<'r, 't, 'w> Run<'r, 't, 'w> {
     pub fn new(tape: &'r mut Tape<'t, World<'w>>, position: Position) -> Self {
         let ended = position == Position::BEYOND;
         let [op, flags] = if ended { [0; 2] } else { position.0.to_le_bytes() };
-        let (walked, missed) = (flags & 1 != 0, flags & 2 != 0);
+        let [walked, missed, started] = [1, 2, 4].map(|flag| flags & flag != 0);
         Run {
             tape,
             op,
             first: op,
+            started,
             walked,
             missed,
             taken: false,
@@ -52,7 +55,7 @@ impl<'r, 't, 'w> Run<'r, 't, 'w> {
 
     /// What [`Run::new`] needs to go on from here.
     pub fn position(&self) -> Position {
-        let flags = u8::from(self.walked) | u8::from(self.missed) << 1 | 4;
+        let flags = u8::from(self.walked) | u8::from(self.missed) << 1 | u8::from(self.started) << 2 | 8;
         if self.is_exhausted() { Position::BEYOND } else { Position(u16::from_le_bytes([self.op, flags])) }
     }
 
@@ -111,9 +114,14 @@ impl<'r, 't, 'w> Run<'r, 't, 'w> {
         Some(end).filter(|&end| end != End::Next && self.op == operations)
     }
 
+    /// The first operation that has not taken effect.
+    pub fn unstarted(&self) -> u8 {
+        if self.is_exhausted() { u8::MAX } else { self.op + u8::from(self.started) }
+    }
+
     pub fn retire(&mut self) {
         self.op += 1;
-        (self.walked, self.missed, self.ended) = (false, false, self.taken);
+        (self.started, self.walked, self.missed, self.ended) = (false, false, false, self.taken);
     }
 
     pub fn take_trap(&mut self) {

@@ -72,7 +72,7 @@ impl Code for Program {
         Some(self.lines.get(&(address / LINE_SIZE)).unwrap_or(&[0; _]))
     }
 
-    fn walk(&self, _: u64, _: u64) -> Walk {
+    fn walk(&self, _: u64, _: u64, _: &dyn Fn(u64, u64) -> u64) -> Walk {
         unreachable!("nothing is translated")
     }
 

@@ -78,7 +78,9 @@ impl Walker {
         self.responding = None;
         let Some(walk) = &mut self.walk else {
             let side = request?;
-            let answer = run.ask(Query::StartWalk { op: (side == Side::Data).then_some(run.op) }) as u8;
+            let answer = run
+                .ask(Query::StartWalk { op: (side == Side::Data).then_some(run.op), unstarted: run.unstarted() })
+                as u8;
             let (last_step, unreadable) = (answer % 4 - 1, answer >= 4);
             self.walk =
                 Some(Walk { side, phase: Phase::Request(false), step: 0, last_step, unreadable, fenced: false });

@@ -198,7 +198,14 @@ impl Arrays {
                 self.events.icache_misses += 1;
                 self.data_used_bus_last = false;
             }
-            Query::FinishRefill { keep } => self.fetch.finish_refill(keep, &self.uops, code),
+            Query::FinishRefill { keep, unstarted } => {
+                let address = self.fetch.refill * LINE_SIZE;
+                let mut line = code.line(address).filter(|_| keep).copied();
+                if let Some(bytes) = &mut line {
+                    batch.undo_writes(unstarted, address, bytes, code);
+                }
+                self.fetch.finish_refill(line.as_ref(), &self.uops, code);
+            }
             Query::FlushIcache => self.fetch.flush(),
             Query::SwitchContext => self.fetch.switch_context(code.context()),
             Query::FencedAddress => return if let Fence::Address(address) = outcomes.fence { address & !1 } else { 0 },
@@ -211,13 +218,18 @@ impl Arrays {
             Query::MissItlb { pc } => self.fetch.miss_tlb(pc),
             Query::RefillItlb { keep } => self.fetch.refill_tlb(self.data.walk.page, keep),
 
-            Query::StartWalk { op } => {
+            Query::StartWalk { op, unstarted } => {
                 self.data.walk = if let Some(op) = op {
                     self.events.dtlb_misses += 1;
                     outcomes.access(op).2.copied().unwrap_or_default()
                 } else {
                     self.events.itlb_misses += 1;
-                    code.walk(self.fetch.context.root.unwrap_or(0), self.fetch.miss.0)
+                    let earlier = |address, entry: u64| {
+                        let mut bytes = entry.to_le_bytes();
+                        batch.undo_writes(unstarted, address, &mut bytes, code);
+                        u64::from_le_bytes(bytes)
+                    };
+                    code.walk(self.fetch.context.root.unwrap_or(0), self.fetch.miss.0, &earlier)
                 };
                 return self.data.walk.reads().len() as u64 + 4 * u64::from(self.data.walk.page.unreadable);
             }
