@@ -35,7 +35,7 @@ keys! {
     RAS = Key::integer("ras.entries", "6", 1, 1024, "Entries of the return address stack");
     FUNCTIONAL = Key::bool("engine.functional", "false", "Skip timing, and count one cycle for each instruction");
     MEMO = Key::bool("engine.memo", "true", "Replay timing that has been seen before; moves no count");
-    MEMO_SIZE = Key::size("engine.memo_size", "128MiB", 64 * KIB, 16 << 30, "Host memory for that; moves no count");
+    MEMO_SIZE = Key::size("engine.memo_size", "512MiB", 64 * KIB, 16 << 30, "Host memory for that; moves no count");
     FILTERS = Key::bool("engine.filters", "true", "Use the fast path for loads and stores; moves no count");
     BLOCKS = Key::bool("engine.blocks", "true", "Decode more than one instruction at a time; moves no count");
 }

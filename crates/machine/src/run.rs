@@ -6,6 +6,7 @@
 use std::time::{Duration, Instant};
 
 use core_isa::riscv::{Block, Blocks, Hart, Stop, Trap, Why};
+use mmu::PAGE_SIZE;
 use report::{Exit, Reason};
 
 use crate::clock::{self, Clock};
@@ -41,11 +42,18 @@ fn run_freely(
     horizon: Horizon,
     mut account: impl FnMut(&Hart, Block, u64, Stop) -> u64,
 ) -> Option<Ran> {
-    while hart.retired < horizon.instructions
-        && hart.clock < horizon.cycles
-        && horizon.address.wrapping_sub(hart.pc) >= MAX_BLOCK_BYTES
-    {
-        let (block, pc) = (blocks.recent(hart).filter(|block| !block.is_conditional_store())?, hart.pc);
+    // Whatever changes a translation ends the loop, so the page is translated only when the pc leaves it.
+    let (mut page, mut offset) = (u64::MAX, 0);
+    while hart.retired < horizon.instructions && hart.clock < horizon.cycles {
+        let pc = hart.pc;
+        if pc / PAGE_SIZE != page {
+            if horizon.address.wrapping_sub(pc) < MAX_BLOCK_BYTES {
+                return None;
+            }
+            offset = hart.recent_fetch(pc)?.wrapping_sub(pc);
+            page = if horizon.address / PAGE_SIZE == pc / PAGE_SIZE { u64::MAX } else { pc / PAGE_SIZE };
+        }
+        let block = blocks.recent_at(pc.wrapping_add(offset))?;
         let stop = blocks.run(block, hart);
         hart.retired += u64::from(stop.retired);
         if !(matches!(stop.why, Why::Next | Why::Taken) || stop.why == Why::Spin && horizon.spins) {
@@ -178,7 +186,7 @@ impl Machine {
     }
 
     fn find_block(&mut self) -> Result<Block, Trap> {
-        if let Some(block) = self.blocks.recent(&self.hart) {
+        if let Some(block) = self.hart.recent_fetch(self.hart.pc).and_then(|address| self.blocks.recent_at(address)) {
             return Ok(block);
         }
         if self.blocks.is_full() {

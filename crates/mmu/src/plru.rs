@@ -23,12 +23,16 @@ impl Touch {
     }
 }
 
+const LEAF: u8 = 64;
+
 /// The shape of a tree over `ways` ways, whose nodes are bits `first..first + ways - 1` of a word.
 #[derive(Clone, Debug)]
 pub(crate) struct Tree {
     ways: usize,
-    first: u32,
     touches: Vec<Touch>,
+    /// The root, and what is below each node: the number of a node's bit, or [`LEAF`] plus a way.
+    root: u8,
+    children: [[u8; 2]; 64],
 }
 
 impl Tree {
@@ -42,7 +46,20 @@ impl Tree {
             });
             touch
         };
-        Tree { ways, first, touches: (0..ways.next_power_of_two()).map(touch).collect() }
+        let (mut root, mut children) = (LEAF, [[0; 2]; 64]);
+        for way in 0..ways {
+            let mut link: Option<(usize, usize)> = None;
+            let mut point_at = |link: Option<(usize, usize)>, target| {
+                *link.map_or(&mut root, |(node, half)| &mut children[node][half]) = target
+            };
+            descend(ways, first, |node, lower| {
+                point_at(link, node.trailing_zeros() as u8);
+                link = Some((node.trailing_zeros() as usize, usize::from(way & lower != 0)));
+                way & lower != 0
+            });
+            point_at(link, LEAF + way as u8);
+        }
+        Tree { ways, touches: (0..ways.next_power_of_two()).map(touch).collect(), root, children }
     }
 
     #[inline]
@@ -50,8 +67,13 @@ impl Tree {
         self.touches[way]
     }
 
+    #[inline]
     pub(crate) fn victim(&self, tree: u64) -> usize {
-        descend(self.ways, self.first, |node, _| tree & node != 0)
+        let mut at = self.root;
+        while at < LEAF {
+            at = self.children[usize::from(at)][(tree >> at & 1) as usize];
+        }
+        (at - LEAF).into()
     }
 }
 
@@ -112,6 +134,7 @@ impl PseudoLru {
     }
 
     /// The way to replace next.
+    #[inline]
     pub fn victim(&self) -> usize {
         self.tree.victim(self.state)
     }

@@ -47,6 +47,12 @@ impl Batch<'_> {
         if self.end == End::Taken { (self.bits.len() as u8, End::Next) } else { (self.retired, self.end) }
     }
 
+    /// The operation that was a taken transfer; `u8::MAX` if none.
+    #[inline]
+    pub(crate) fn taken(&self) -> u8 {
+        if self.end == End::Taken { self.retired.wrapping_sub(1) } else { u8::MAX }
+    }
+
     /// Takes the writes of the operations from `first` on out of a copy of the memory at `address`, which is aligned.
     /// They have run, but fetch must not see them before their time.
     pub(crate) fn undo_writes(&self, first: u8, address: u64, copy: &mut [u8], code: &dyn Code) {
@@ -149,10 +155,16 @@ impl Outcomes {
         (self.get(op), self.second[usize::from(op) % MAX_BATCH])
     }
 
+    #[inline]
     pub(crate) fn access(&self, op: u8) -> (u64, AccessKind, Option<&Walk>) {
         use AccessKind::*;
         let outcome = self.get(op);
-        let kind = [Memory, CoreDevice, ExternalDevice, Fault][(outcome >> KIND_SHIFT & 3) as usize];
+        let kind = match outcome >> KIND_SHIFT & 3 {
+            0 => Memory,
+            1 => CoreDevice,
+            2 => ExternalDevice,
+            _ => Fault,
+        };
         let walk = (outcome & WALKED != 0).then(|| &self.walks[usize::from(op) % MAX_BATCH]);
         (outcome & !(u64::MAX << KIND_SHIFT), kind, walk)
     }

@@ -85,10 +85,9 @@ impl Default for Blocks {
 }
 
 impl Blocks {
-    /// The block at the hart's pc, if it was used lately.
+    /// The block at a physical address, if it was used lately. It is never a conditional store.
     #[inline(always)]
-    pub fn recent(&self, hart: &Hart) -> Option<Block> {
-        let address = hart.recent_fetch(hart.pc)?;
+    pub fn recent_at(&self, address: u64) -> Option<Block> {
         let (known, block) = self.recent[slot(address)];
         (known == address).then_some(block)
     }
@@ -101,7 +100,9 @@ impl Blocks {
         if whole_page && hart.options.blocks {
             let known = self.by_address.get(&page).and_then(|blocks| blocks.get(&offset)).copied();
             if let Some(block) = known.or_else(|| self.decode(hart, address)) {
-                self.recent[slot(address)] = (address, block);
+                if !block.conditional_store {
+                    self.recent[slot(address)] = (address, block);
+                }
                 return Ok(block);
             }
         }
@@ -166,7 +167,7 @@ impl Blocks {
     /// Runs a block at the hart's pc.
     #[inline(always)]
     pub fn run(&self, block: Block, hart: &mut Hart) -> Stop {
-        let (op, rest) = self.ops[block.span()].split_first().expect("no block is empty");
+        let [op, rest @ ..] = &self.ops[block.span()] else { unreachable!("no block is empty") };
         (op.run)(hart, op, rest)
     }
 

@@ -60,8 +60,9 @@ impl Hart {
         self.clear_filters();
     }
 
+    /// The physical address of `pc`, if its page was fetched from lately and needs no check.
     #[inline(always)]
-    pub(crate) fn recent_fetch(&self, pc: u64) -> Option<u64> {
+    pub fn recent_fetch(&self, pc: u64) -> Option<u64> {
         self.fetches.get(pc, 1, self.fetch_context).map(|entry| pc.wrapping_add(entry.offset))
     }
 

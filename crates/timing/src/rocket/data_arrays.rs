@@ -45,6 +45,7 @@ impl DataArrays {
         self.cache.hinted(outcome / LINE_SIZE)
     }
 
+    #[inline]
     pub fn look_up(&mut self, address: u64, kind: MemoryOp) -> Lookup {
         Lookup::of(self.cache.get(address / LINE_SIZE).unwrap_or_default(), kind)
     }
@@ -70,6 +71,7 @@ impl DataArrays {
     }
 
     /// See `Query::Evict`.
+    #[inline]
     pub fn evict(&mut self, line: u64) -> u64 {
         self.grant.0 = self.cache.find(line).unwrap_or_else(|| self.cache.victim(line));
         let victim = self.cache.replace(self.grant.0, Way::empty());
@@ -85,6 +87,7 @@ impl DataArrays {
         self.grant.1 = Way { line, payload: if write { Holding::Dirty } else { Holding::Trunk } };
     }
 
+    #[inline]
     pub fn grant(&mut self) {
         self.cache.replace(self.grant.0, self.grant.1);
         self.cache.step();

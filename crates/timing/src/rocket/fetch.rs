@@ -3,6 +3,7 @@
 
 use super::bus::Beat;
 use super::fetch_queue::{Decoding, FetchQueue, Guess, Word};
+use super::known_lines::KnownLines;
 use super::predecode::{self, Half};
 use super::predictor::{self, Interest, Kind, Prediction, Probe, Shift, Slot, Update, Write};
 use super::query::{Fetched, Query};
@@ -68,7 +69,7 @@ struct Stage2 {
 }
 
 /// What becomes of stage 1's lookup.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd)]
 enum Fate {
     /// It goes on to stage 2 with a word.
     Word,
@@ -76,6 +77,8 @@ enum Fate {
     Steers,
     /// It is dropped, and will come again.
     Replayed,
+    /// The same, but not before the queue has room.
+    Held,
     Redirected,
 }
 
@@ -123,14 +126,15 @@ pub(super) struct Fetch {
     queue: FetchQueue,
     /// `r_btb_update`. Its target is whatever address stage 1 holds.
     update: Option<(u64, Update)>,
+    /// The last cycle looked up the same address, so doing it again would change nothing.
+    settled: bool,
     shift: Shift,
     /// Cycles until the BHT has cleared itself after reset. Until then it learns nothing.
     clearing: u16,
     /// A refill is on its way; false if `fence.i` has overtaken it.
     refill: Option<bool>,
     pub tlb: TlbState,
-    /// The last line looked up. Only fetch changes the answer, so it need not ask for every word.
-    line: Option<(u64, Fetched)>,
+    pub lines: KnownLines,
     /// Why decode would find nothing.
     starved: Charge,
 }
@@ -161,17 +165,14 @@ impl Fetch {
             wrong_path: false,
             queue: FetchQueue::default(),
             update: None,
+            settled: false,
             shift: Shift::default(),
             clearing: BHT_CLEARING_CYCLES,
             refill: None,
             tlb: TlbState::Ready,
-            line: None,
+            lines: KnownLines::default(),
             starved: BUBBLE,
         }
-    }
-
-    pub fn line(&mut self) -> Option<&mut Fetched> {
-        self.line.as_mut().map(|(_, fetched)| fetched)
     }
 
     pub fn starved(&self) -> Charge {
@@ -279,6 +280,7 @@ impl Fetch {
                 }
             }
             _ if inputs.redirect.is_some() => Fate::Redirected,
+            _ if s2_replay && !s0_valid => Fate::Held,
             _ if s2_replay => Fate::Replayed,
             Some(Some(_)) => Fate::Redirected,
             _ => Fate::Steers,
@@ -286,7 +288,8 @@ impl Fetch {
         let (prediction, target, guess) = self.predict(run, fate, update);
         if offer.flush_btb {
             run.change_predictor(Query::FlushBtb);
-            (run.touched, self.line) = (None, None);
+            run.touched = None;
+            self.lines.clear();
         }
         self.advance_refill(run, &inputs);
 
@@ -299,6 +302,7 @@ impl Fetch {
             (false, true) => self.s2_pc,
             (false, false) => 0,
         };
+        self.settled &= next == self.s1_pc && !offer.flush_btb;
         self.s1_pc = inputs.redirect.map_or(next, |redirect| redirect.pc);
         (self.s1_valid, self.s1_reads) = (s0_valid, s0_reads);
         self.queue.advance(offer.word, inputs.taken.as_ref());
@@ -333,14 +337,17 @@ impl Fetch {
             |run: &Run, fetched| if let Fetched::Hit { contents, .. } = fetched { run.word(contents, pc) } else { 0 };
         let mut fetched = Fetched::Fault;
         if translates && advances {
-            fetched = self.known_line().unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc, touch: true })));
-            self.line = Some((pc / LINE_SIZE, fetched));
+            fetched = self.lines.get(pc).unwrap_or_else(|| {
+                let fetched = Fetched::decode(run.ask(Query::Fetch { pc, touch: true }));
+                self.lines.insert(pc, fetched);
+                fetched
+            });
         } else if translates {
             // The word is dropped, but the TLB has been used.
-            fetched = match self.line {
-                Some((line, known)) if (line * LINE_SIZE ^ pc) < mmu::PAGE_SIZE => known,
-                _ => {
-                    self.line = None;
+            fetched = match self.lines.in_page(pc) {
+                Some(known) => known,
+                None => {
+                    self.lines.clear();
                     if run.ask(Query::Translate { pc }) != 0 { Fetched::TlbMiss } else { Fetched::Fault }
                 }
             };
@@ -352,7 +359,8 @@ impl Fetch {
                 // A dropped word that nothing overwrites is still there when stage 2 is next valid.
                 (false, false) => {
                     let dropped = self
-                        .known_line()
+                        .lines
+                        .get(pc)
                         .unwrap_or_else(|| Fetched::decode(run.ask(Query::Fetch { pc, touch: false })));
                     word(run, dropped)
                 }
@@ -374,19 +382,15 @@ impl Fetch {
         }
     }
 
-    fn known_line(&self) -> Option<Fetched> {
-        self.line.filter(|&(line, _)| line == self.s1_pc / LINE_SIZE).map(|(_, fetched)| fetched)
-    }
-
     /// Stage 1 of the predictors, which look up its address whether it is valid or not, and the BTB's write port.
     fn predict(&mut self, run: &mut Run, fate: Fate, next_update: Option<(u64, Update)>) -> (Prediction, u64, Guess) {
         let pc = self.s1_pc;
-        let listed = match self.known_line() {
+        let listed = match self.lines.get(pc) {
             Some(Fetched::Hit { lookups, .. }) => lookups >> (pc / 4 % 16) & 1 != 0,
             _ => true,
         };
         let (mut holds_transfer, mut holds_branch) = (false, false);
-        if fate == Fate::Word && (listed || self.partial.is_some() && pc.is_multiple_of(LINE_SIZE)) {
+        if fate == Fate::Word {
             for half in predecode::split(pc, self.s2_bits, self.partial) {
                 let transfer = if let Half::Ends(bits) = half { run.uop(bits).transfer } else { Transfer::None };
                 holds_transfer |= transfer != Transfer::None;
@@ -397,14 +401,16 @@ impl Fetch {
         let update = std::mem::replace(&mut self.update, next_update);
         let (mut prediction, mut target) = (Prediction::default(), 0);
         let mut slot = if aligned { Slot::Unknown } else { Slot::First };
-        if holds_branch || aligned && (listed || holds_transfer) {
-            // A hit is marked as used a cycle later, unless a write then has the port.
-            let touch = update.is_none() && next_update.is_none();
+        // A hit is marked as used a cycle later, unless a write then has the port.
+        let touch = update.is_none() && next_update.is_none();
+        let repeats = self.settled && touch && fate > Fate::Steers;
+        self.settled = touch && fate == Fate::Held;
+        if !repeats && (holds_branch || aligned && (listed || holds_transfer)) {
             let interest = match fate {
                 Fate::Word if holds_branch => Interest::Branch,
                 Fate::Word | Fate::Steers => Interest::Target,
-                Fate::Redirected if touch => Interest::Nothing,
-                Fate::Redirected | Fate::Replayed => Interest::Use,
+                Fate::Redirected | Fate::Held if touch => Interest::Nothing,
+                _ => Interest::Use,
             };
             (prediction, target) = self.ask_predictor(run, interest, touch);
             slot = prediction.slot();
@@ -414,7 +420,7 @@ impl Fetch {
                 .change_predictor(Query::UpdateBtb { write: Write::new(transfer, pc, update, prediction.zapped()) })
                 != 0;
             run.touched = None;
-            self.line.take_if(|&mut (line, fetched)| replaced_page || may_stray(line, fetched, transfer));
+            self.lines.forget_if(|line, fetched| replaced_page || may_stray(line, fetched, transfer));
             if prediction.taken() && next_update.is_none() {
                 run.ask(Query::TouchBtb);
             }
@@ -444,7 +450,8 @@ impl Fetch {
             run.touched = touch.then_some(pc);
         }
         if prediction.zapped() {
-            (run.predictions, self.line) = ([None; 2], None);
+            run.predictions = [None; 2];
+            self.lines.clear();
         }
         (prediction, target)
     }
@@ -466,12 +473,12 @@ impl Fetch {
                     age: guess.age,
                     taken,
                 });
-                trained = true;
+                (trained, self.settled) = (true, false);
             }
             if mispredicted {
                 self.shift.rewind(guess.age);
                 taken.inspect(|&taken| self.shift.push(taken));
-                repaired = true;
+                (repaired, self.settled) = (true, false);
             }
         }
         let speculated = speculated.filter(|_| !repaired);
@@ -500,19 +507,20 @@ impl Fetch {
         }
         if inputs.beat == Some(Beat::Last) {
             run.ask(Query::FinishRefill { keep: self.refill.take() == Some(true), unstarted: run.unstarted() });
-            self.line = None;
+            self.lines.clear();
         }
     }
 
     /// Enters the page that the walker found.
     pub fn refill_tlb(&mut self, run: &mut Run) {
         run.ask(Query::RefillItlb { keep: self.tlb == TlbState::Waiting });
-        (self.tlb, self.line) = (TlbState::Ready, None);
+        self.tlb = TlbState::Ready;
+        self.lines.clear();
     }
 
     /// Applies a retiring instruction's effect at the end of its cycle.
     pub fn maintain(&mut self, run: &mut Run, maintenance: Maintenance) {
-        self.line = None;
+        self.lines.clear();
         match maintenance {
             Maintenance::Context => _ = run.ask(Query::SwitchContext),
             Maintenance::Instructions => {

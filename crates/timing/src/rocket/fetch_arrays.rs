@@ -138,8 +138,8 @@ impl FetchArrays {
         self.cache.retain(|_| None);
     }
 
-    /// Drops the contents of lines that are not in the cache, and renumbers the rest and `other`.
-    pub fn forget_lines(&mut self, other: Option<&mut Fetched>) {
+    /// Drops the contents of lines that are not in the cache, and renumbers the rest and `others`.
+    pub fn forget_lines<'a>(&mut self, others: impl Iterator<Item = &'a mut Fetched>) {
         let old = std::mem::take(&mut self.lines);
         let mut keep = |fetched: &mut Fetched| {
             if let Fetched::Hit { contents, .. } = fetched {
@@ -151,7 +151,7 @@ impl FetchArrays {
             keep(&mut fetched);
             Some(fetched.encode())
         });
-        other.map(keep);
+        others.for_each(keep);
     }
 
     pub fn switch_context(&mut self, context: FetchContext) {

@@ -11,6 +11,7 @@ mod data_cache;
 mod fetch;
 mod fetch_arrays;
 mod fetch_queue;
+mod known_lines;
 mod latency;
 mod pipeline;
 mod predecode;
@@ -64,7 +65,7 @@ impl Default for Parameters {
             itlb_entries: 32,
             btb_entries: 28,
             ras_entries: 6,
-            memo_bytes: 128 << 20,
+            memo_bytes: 512 << 20,
         }
     }
 }
@@ -144,7 +145,7 @@ impl Rocket {
     pub fn forget(&mut self) {
         let mut pipeline = self.memo.state().clone();
         if self.arrays.fetch.lines.bytes() > LINE_BYTES {
-            self.arrays.fetch.forget_lines(pipeline.line());
+            self.arrays.fetch.forget_lines(pipeline.known_lines());
         }
         self.memo.forget(&pipeline);
     }

@@ -126,8 +126,8 @@ impl Pipeline {
         }
     }
 
-    pub fn line(&mut self) -> Option<&mut Fetched> {
-        self.fetch.line()
+    pub fn known_lines(&mut self) -> impl Iterator<Item = &mut Fetched> {
+        self.fetch.lines.answers()
     }
 
     pub fn holds_reservation(&self) -> bool {

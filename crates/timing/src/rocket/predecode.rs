@@ -88,16 +88,22 @@ impl Uops {
 pub(super) struct Lines(IndexMap<[u8; LINE_SIZE as usize], u16, FxBuildHasher>);
 
 impl Lines {
-    /// The number of a line's contents, and the words in which a transfer that begins in it may end, wherever
-    /// instructions begin.
+    /// The number of a line's contents, and the words in which its transfers probably end. Any others
+    /// are found as strays.
     pub fn number(&mut self, bytes: &[u8; LINE_SIZE as usize], uops: &Uops, code: &dyn Code) -> (u32, u16) {
         if let Some((number, _, &transfers)) = self.0.get_full(bytes) {
             return (number as u32, transfers);
         }
         let half = |index: usize| u16::from_le_bytes([bytes[2 * index], bytes[2 * index + 1]]);
         let mut transfers = 0;
+        // Bit n: an instruction may begin at half n.
+        let mut starts = 0b11_u64;
         for first in 0..2 * WORDS {
+            if starts >> first & 1 == 0 {
+                continue;
+            }
             let last = first + usize::from(!is_compressed(half(first)));
+            starts |= 2 << last;
             let bits = if last == first { half(first).into() } else { join(half(first), half(last % (2 * WORDS))) };
             if last < 2 * WORDS && uops.get(bits, code).0.transfer != Transfer::None {
                 transfers |= 1 << (last / 2);

@@ -323,6 +323,7 @@ impl Predictor {
         }
     }
 
+    #[inline(always)]
     fn route(&self, index: usize, entry: Entry) -> Route {
         let target =
             u64::from(self.pages[usize::from(entry.target_page + 1) % 8]) << MATCH_BITS | u64::from(entry.target);
@@ -399,7 +400,7 @@ impl Predictor {
 
     /// Writes an entry, and says whether a page tag was replaced.
     #[inline(never)]
-    pub fn update(&mut self, write: Write) -> bool {
+    pub fn update(&mut self, write: &Write) -> bool {
         let word = usize::from(write.offset / 4) % WORDS;
         let named = match write.update.slot {
             Slot::Fresh => NONE,
@@ -430,8 +431,9 @@ impl Predictor {
         };
         let old = usize::from(std::mem::replace(&mut self.entries[index % MAX_ENTRIES], entry).word) % WORDS;
         let replaced_page = hits.0.is_none() || hits.1.is_none();
-        for index in if replaced_page { 0..self.recency.ways() } else { index..index + 1 } {
-            self.routes[index % MAX_ENTRIES] = self.route(index, self.entries[index % MAX_ENTRIES]);
+        self.routes[index % MAX_ENTRIES] = self.route(index, entry);
+        if replaced_page {
+            self.reroute();
         }
         if (was_valid, old) != (valid, word) {
             self.valid &= !(1 << index);
@@ -446,15 +448,26 @@ impl Predictor {
         replaced_page
     }
 
+    #[cold]
+    fn reroute(&mut self) {
+        for index in 0..self.recency.ways() {
+            self.routes[index] = self.route(index, self.entries[index]);
+        }
+    }
+
     /// Call when one of a word's entries has gone.
     fn unmatch(&mut self, word: usize) {
-        let mut left = (self.matching[word] == SEVERAL).then(|| self.entries_for(word)).into_iter().flatten();
+        if self.matching[word] != SEVERAL {
+            return self.set_matching(word, NONE);
+        }
+        let mut left = self.entries_for(word);
         let first = left.next().map_or(NONE, |index| index as u8);
         self.set_matching(word, if left.next().is_some() { SEVERAL } else { first });
     }
 
     /// Replaces page tags so that a transfer's page and its target's have one. Entries that used an old tag stay.
-    fn claim_pages(&mut self, write: Write, (page_hit, target_hit): (Option<usize>, Option<usize>)) -> (usize, usize) {
+    #[cold]
+    fn claim_pages(&mut self, write: &Write, (page_hit, target_hit): (Option<usize>, Option<usize>)) -> (usize, usize) {
         let same = write.page == write.target_page;
         let at = page_hit.or(target_hit.map(|hit| (hit + 1) % PAGES)).unwrap_or(self.next_page);
         let target_at = target_hit.unwrap_or(if same { at } else { (at + 1) % PAGES });

@@ -2,6 +2,8 @@
 //!
 //! This is the timed simulator's inner loop: when the memo replays a batch, nothing else runs.
 
+use std::hint::cold_path;
+
 use mmu::Fence;
 
 use super::data_arrays::DataArrays;
@@ -12,7 +14,7 @@ use super::query::{Fetched, Lookup, Query, Requester};
 use super::{BOOT_CYCLES, Parameters, latency};
 use crate::cache::Holding;
 use crate::memo::{Ending, Tables};
-use crate::{AccessKind, Batch, Code, End, LINE_SIZE, MemoryOp};
+use crate::{AccessKind, Batch, Code, LINE_SIZE, MemoryOp};
 
 /// Counts of misses, wrong-path ones included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,7 +54,7 @@ impl Arrays {
             [(0x1_0042, 0x1_0000, Kind::Jump), (0x1_0014, 0x1000_0000, Kind::Jump), (0x1000_000a, entry, Kind::Return)]
         {
             fetch.start_refill(pc);
-            predictor.update(Write::new(pc, target, Update { kind: Some(kind), slot: Slot::Fresh }, false));
+            predictor.update(&Write::new(pc, target, Update { kind: Some(kind), slot: Slot::Fresh }, false));
         }
         let (events, uops, data) = (Events::default(), Uops::new(), DataArrays::new(&parameters));
         Arrays { parameters, events, uops, fetch, predictor, data, mul_div_left: 0, data_used_bus_last: true }
@@ -81,33 +83,15 @@ impl Tables for World<'_> {
         let outcomes = batch.outcomes;
         Ok(match *query {
             Query::End(ending) => return Err(ending),
-            Query::Taken { op } => ((batch.end == End::Taken) & (batch.retired == op + 1)).into(),
-            Query::NextPc => batch.next_pc,
-            Query::Fetch { pc, touch } => match arrays.fetch.hit(pc, touch, &arrays.predictor) {
-                Some(answer) => answer,
-                None => arrays.fetch.fetch(pc, touch, &arrays.predictor, code).encode(),
-            },
             Query::Predict { ref probe } => arrays.predictor.predict(probe),
-            Query::Train { shift, age, taken, index } => {
-                arrays.predictor.train(shift, index, age, taken);
-                0
-            }
-            Query::UpdateBtb { write } => arrays.predictor.update(write).into(),
-            Query::PushReturn { address } => {
-                arrays.predictor.push(address);
-                0
-            }
-            Query::PopReturn => {
-                arrays.predictor.pop();
-                0
-            }
+            Query::Taken { op } => (batch.taken() == op).into(),
+            Query::Fetch { pc, touch } => arrays.fetch.hit(pc, touch, &arrays.predictor).unwrap_or_else(|| {
+                cold_path();
+                arrays.fetch.fetch(pc, touch, &arrays.predictor, code).encode()
+            }),
             Query::Load { op, bytes } => match arrays.data.hinted(outcomes.get(op)) {
                 Some(_) => Lookup::Hit as u64,
                 None => arrays.access(batch, Requester::Op(op), MemoryOp::Load, bytes, 0, false),
-            },
-            Query::LoadAfterStores { op, bytes, stores } => match arrays.data.hinted(outcomes.get(op)) {
-                Some(_) => Lookup::Hit as u64 | arrays.data.hazard(outcomes.get(op), bytes, stores),
-                None => arrays.access(batch, Requester::Op(op), MemoryOp::Load, bytes, stores, false),
             },
             Query::Store { op, bytes } => match arrays.data.hinted(outcomes.get(op)) {
                 Some(Holding::Dirty) => {
@@ -116,34 +100,17 @@ impl Tables for World<'_> {
                 }
                 _ => arrays.access(batch, Requester::Op(op), MemoryOp::Store, bytes, 0, false),
             },
-            Query::MulDivCycles { op, kind, bytes, most } => {
-                let (a, b) = outcomes.operands(op);
-                arrays.mul_div_cycles(latency::mul_div(kind, bytes, a, b), most)
+            _ => {
+                cold_path();
+                arrays.answer_common(query, batch, code, clock)
             }
-            Query::MoreMulDivCycles { most } => arrays.mul_div_cycles(arrays.mul_div_left, most),
-            Query::Evict { who } => {
-                let evicted = arrays.data.evict(arrays.line_of(batch, who));
-                arrays.events.dcache_writebacks += u64::from(evicted == 1);
-                evicted
-            }
-            Query::Acquire { who, write } => {
-                arrays.data.acquire(arrays.line_of(batch, who), write);
-                arrays.events.dcache_misses += 1;
-                arrays.data_used_bus_last = true;
-                0
-            }
-            Query::Grant => {
-                arrays.data.grant();
-                0
-            }
-            _ => arrays.answer_rare(query, batch, code, *clock),
         })
     }
 }
 
 impl Arrays {
     /// The address of a request, where it goes, and whether it missed the TLB.
-    #[inline]
+    #[inline(always)]
     fn locate(&self, batch: &Batch, who: Requester) -> (u64, AccessKind, bool) {
         match who {
             Requester::Op(op) => {
@@ -154,11 +121,12 @@ impl Arrays {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn line_of(&self, batch: &Batch, who: Requester) -> u64 {
         self.locate(batch, who).0 / LINE_SIZE
     }
 
+    #[cold]
     #[inline(never)]
     fn access(&mut self, batch: &Batch, who: Requester, kind: MemoryOp, bytes: u8, stores: u8, walked: bool) -> u64 {
         let (address, destination, missed_tlb) = self.locate(batch, who);
@@ -169,11 +137,57 @@ impl Arrays {
             AccessKind::ExternalDevice => Lookup::ExternalDevice,
             AccessKind::Fault => Lookup::Fault,
         };
-        let hazard = self.data.hazard(address, bytes, stores);
+        let hazard = if stores == 0 { 0 } else { self.data.hazard(address, bytes, stores) };
         if kind.writes() {
             self.data.note_store(address, bytes);
         }
         lookup as u64 | hazard
+    }
+
+    #[inline(always)]
+    fn answer_common(&mut self, query: &Query, batch: &Batch, code: &dyn Code, clock: &u64) -> u64 {
+        let outcomes = batch.outcomes;
+        match *query {
+            Query::NextPc => batch.next_pc,
+            Query::Train { shift, age, taken, index } => {
+                self.predictor.train(shift, index, age, taken);
+                0
+            }
+            Query::UpdateBtb { ref write } => self.predictor.update(write).into(),
+            Query::PushReturn { address } => {
+                self.predictor.push(address);
+                0
+            }
+            Query::PopReturn => {
+                self.predictor.pop();
+                0
+            }
+            Query::LoadAfterStores { op, bytes, stores } => match self.data.hinted(outcomes.get(op)) {
+                Some(_) => Lookup::Hit as u64 | self.data.hazard(outcomes.get(op), bytes, stores),
+                None => self.access(batch, Requester::Op(op), MemoryOp::Load, bytes, stores, false),
+            },
+            Query::MulDivCycles { op, kind, bytes, most } => {
+                let (a, b) = outcomes.operands(op);
+                self.mul_div_cycles(latency::mul_div(kind, bytes, a, b), most)
+            }
+            Query::MoreMulDivCycles { most } => self.mul_div_cycles(self.mul_div_left, most),
+            Query::Evict { who } => {
+                let evicted = self.data.evict(self.line_of(batch, who));
+                self.events.dcache_writebacks += u64::from(evicted == 1);
+                evicted
+            }
+            Query::Acquire { who, write } => {
+                self.data.acquire(self.line_of(batch, who), write);
+                self.events.dcache_misses += 1;
+                self.data_used_bus_last = true;
+                0
+            }
+            Query::Grant => {
+                self.data.grant();
+                0
+            }
+            _ => self.answer_rare(query, batch, code, *clock),
+        }
     }
 
     #[inline(never)]
