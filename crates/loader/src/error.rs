@@ -160,8 +160,7 @@ pub enum Unsupported {
     /// A statically linked Linux program.
     #[error(
         "this looks like a static {isa} Linux program, and those are not supported yet; \
-         build it as a bare-metal RV64 program linked at 0x80000000, or pass --mode system if it is one"
-    )]
+         build it as a bare-metal RV64 program linked at 0x80000000{}", if *isa == Isa::Rv64 { ", or pass --mode system if it is one" } else { "" } )]
     StaticProgram {
         /// Its instruction set.
         isa: Isa,

@@ -12,14 +12,21 @@ pub(crate) enum Clock {
 }
 
 /// What a block has just done. Any trap has been taken.
-#[inline(always)]
-pub(crate) fn batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, stop: Stop) -> Batch<'a> {
+fn batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, stop: Stop) -> Batch<'a> {
     let end = match stop.why {
         Why::Taken | Why::Spin => End::Taken,
         Why::Trap => End::Trap,
         Why::AccessTrap => End::AccessTrap,
         _ => End::Next,
     };
+    let block = if end == End::Next { block.truncated(stop.retired) } else { block };
+    Batch { end, ..plain_batch(hart, blocks, block, stop) }
+}
+
+/// The same for a block that ran to its end or to a taken transfer.
+#[inline(always)]
+pub(crate) fn plain_batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, stop: Stop) -> Batch<'a> {
+    let end = if stop.why == Why::Next { End::Next } else { End::Taken };
     let (serial, bits) = (block.serial(), blocks.bits(block));
     Batch { serial, bits, retired: stop.retired, end, next_pc: hart.pc, outcomes: &hart.outcomes }
 }

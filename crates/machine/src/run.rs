@@ -170,7 +170,7 @@ impl Machine {
         let (hart, blocks, slept) = (&mut *self.hart, &self.blocks, self.slept);
         match &mut self.clock {
             Clock::Rocket { core, .. } => run_freely(hart, blocks, horizon, |hart, block, _, stop| {
-                core.advance_quickly(&clock::batch(hart, blocks, block, stop), hart);
+                core.advance_quickly(&clock::plain_batch(hart, blocks, block, stop), hart);
                 core.clock() - slept
             }),
             Clock::Functional { owned, .. } => {

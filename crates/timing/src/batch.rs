@@ -27,7 +27,8 @@ pub enum End {
 pub struct Batch<'a> {
     /// Equal numbers promise equal `bits`, as far as both go.
     pub serial: u32,
-    /// The operations' encodings, as [`Code::shape`] takes them. There may be more than retired.
+    /// The operations' encodings, as [`Code::shape`] takes them. There may be more than retired, unless it ends with
+    /// [`End::Next`].
     pub bits: &'a [u32],
     /// How many of them retired.
     pub retired: u8,
@@ -44,7 +45,10 @@ impl Batch<'_> {
     /// without a query. It asks about each branch, so that batches that differ only late share their early records.
     #[inline]
     pub(crate) fn plan(&self) -> (u8, End) {
-        if self.end == End::Taken { (self.bits.len() as u8, End::Next) } else { (self.retired, self.end) }
+        match self.end {
+            End::Next | End::Taken => (self.bits.len() as u8, End::Next),
+            _ => (self.retired, self.end),
+        }
     }
 
     /// The operation that was a taken transfer; `u8::MAX` if none.

@@ -51,7 +51,7 @@ pub struct Parameters {
     pub btb_entries: usize,
     /// Entries of the return address stack; at least 1.
     pub ras_entries: usize,
-    /// Host memory for the memo, which starts afresh when it is full. With 0 the rule runs for every batch.
+    /// Host memory for the memo, which drops its less used half when it is full. With 0 the rule runs for every batch.
     pub memo_bytes: usize,
 }
 
@@ -104,6 +104,9 @@ impl Rocket {
 
     /// Runs until the batch has retired and the instruction behind it is about to execute.
     pub fn advance(&mut self, batch: &Batch, code: &dyn Code) {
+        if self.memo.is_untidy() {
+            self.memo.tidy(usize::MAX);
+        }
         self.pass::<true>(batch, code);
     }
 
@@ -130,8 +133,11 @@ impl Rocket {
             let done = self
                 .memo
                 .record(fork, &mut world, |pipeline, position, tape| pipeline.run(&mut Run::new(tape, position)));
-            if self.memo.bytes() > self.arrays.parameters.memo_bytes || self.arrays.fetch.lines.bytes() > LINE_BYTES {
+            let room = self.arrays.parameters.memo_bytes;
+            if room == 0 || self.arrays.fetch.lines.bytes() > LINE_BYTES {
                 self.forget();
+            } else if self.memo.bytes() > room {
+                self.memo.tidy(room / 2);
             }
             let mut world = World { arrays: &mut self.arrays, batch, code };
             match if done { Ok(()) } else { self.memo.replay::<true>(batch.key(), &mut world) } {

@@ -11,7 +11,7 @@ impl Written {
     const MEMORY: u8 = 0x80;
 
     fn new(writes: Resources) -> Self {
-        Written((writes.0 & !1).trailing_zeros() as u8 % 64 | (writes.0 & 1) as u8 * Self::MEMORY)
+        Written(((writes.0 & !1).trailing_zeros() as u8 % 64) | ((writes.0 & 1) as u8 * Self::MEMORY))
     }
 
     pub fn resources(self) -> Resources {

@@ -10,6 +10,8 @@
 //!
 //! Queries may change the tables that they ask: each is asked exactly once, whether replayed or not.
 
+mod tidy;
+
 use std::cell::Cell;
 use std::hash::{BuildHasher, Hash};
 
@@ -80,6 +82,13 @@ struct Node<Q> {
     link: u32,
 }
 
+impl<Q: Query> Node<Q> {
+    /// Starts hold an ending that leads nowhere, for want of a query.
+    fn ending(&self) -> Option<Ending> {
+        self.query.ending().filter(|ending| ending.next != NONE)
+    }
+}
+
 /// A rule's view of the world during one record.
 pub(crate) struct Tape<'a, T: Tables> {
     tables: &'a mut T,
@@ -147,9 +156,13 @@ pub(crate) struct Memo<S, Q> {
     /// Cycles that no node accounts for.
     settled: Ledger,
     trail: Vec<u64>,
+    /// When the nodes were last laid out.
+    tidied: u64,
 }
 
 impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
+    const STATE_BYTES: usize = size_of::<S>() + 20;
+
     pub fn new(state: S) -> Self {
         let mut memo = Memo {
             nodes: Vec::new(),
@@ -163,6 +176,7 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
             charges: Vec::new(),
             settled: Ledger::default(),
             trail: Vec::new(),
+            tidied: 0,
         };
         memo.current = memo.intern(&state);
         memo
@@ -188,7 +202,8 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
     }
 
     /// Replays the rest of the batch with this key, whose low 16 bits must be zero. If that leaves the records, the
-    /// error is what [`Memo::record`] needs to go on from there. Only with `TRACED` does it follow retirements.
+    /// error is what [`Memo::record`] needs to go on from there. Without `TRACED` it must begin at the start
+    /// of the batch, and does not follow retirements.
     #[inline(always)]
     pub fn replay<const TRACED: bool>(
         &mut self,
@@ -196,7 +211,8 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         tables: &mut impl Tables<Query = Q>,
     ) -> Result<(), (u32, u64)> {
         let nodes = &self.nodes[..];
-        let (mut rest, mut answer) = (nodes[self.current as usize..].iter(), self.position.key(key));
+        let (mut rest, mut answer) =
+            (nodes[self.current as usize..].iter(), if TRACED { self.position.key(key) } else { key });
         let mut node = rest.next().expect("the state has a node");
         loop {
             if answer != node.answer.get() {
@@ -296,12 +312,16 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
     }
 
     fn add_fork(&mut self, parent: u32, answer: u64) {
-        let new = self.nodes.len() as u32;
-        if parent == new - 1 {
+        if parent as usize == self.nodes.len() - 1 {
             // Only the start of a state with no record can be last.
             self.nodes[parent as usize].answer.set(answer);
-            return;
+        } else {
+            self.push_fork(parent, answer);
         }
+    }
+
+    fn push_fork(&mut self, parent: u32, answer: u64) {
+        let new = self.nodes.len() as u32;
         self.nodes.push(Self::start(answer, parent));
         let mut link = parent as usize;
         for _ in 0..CHAINED_FORKS {
@@ -333,7 +353,7 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
     /// Roughly the host memory in use.
     pub fn bytes(&self) -> usize {
         self.nodes.len() * size_of::<Node<Q>>()
-            + self.states.len() * (size_of::<S>() + 20)
+            + self.states.len() * Self::STATE_BYTES
             + self.far_forks.len() * 48
             + self.charges.len() * size_of::<(Charge, u16)>()
     }
@@ -352,7 +372,7 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
     /// Every cycle so far, by cause and owner.
     pub fn ledger(&self) -> Ledger {
         let (mut ledger, mut start) = (self.settled.clone(), 0);
-        for node in self.nodes.iter().filter(|node| node.query.ending().is_some_and(|ending| ending.next != NONE)) {
+        for node in self.nodes.iter().filter(|node| node.ending().is_some()) {
             for &(charge, cycles) in &self.charges[start..node.link as usize] {
                 ledger.charge(charge.cause, charge.owner, u64::from(cycles) * node.answer.get());
             }
