@@ -1,0 +1,172 @@
+//! What goes into the predictors and what comes out, packed to fit the memo's queries and answers.
+
+use super::{MATCH_BITS, WORDS, bht_index, page_of, word_of};
+
+/// `CFIType`, as what it makes a lookup do: ask the BHT, nothing, or ask the return address stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    Branch = 1,
+    Jump = 0,
+    Call = 4,
+    Return = 2,
+}
+
+/// Which entry a BTB update writes: the one that the lookup of its word named.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Slot {
+    /// No entry matched, which the RTL encodes as entry 0.
+    #[default]
+    First,
+    /// The one that matched.
+    Matched,
+    /// The word holds no transfer and was not looked up: whichever of the two above applies.
+    Unknown,
+    /// The least recently used, since pre-decode overruled the lookup.
+    Fresh,
+}
+
+/// A BTB update, all but its addresses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Update {
+    /// `None` removes the entry.
+    pub kind: Option<Kind>,
+    pub slot: Slot,
+}
+
+/// A whole BTB update, packed to fit a query.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed)]
+pub(crate) struct Write {
+    pub(super) update: Update,
+    /// Duplicates are being removed in the same cycle, which keeps the entry's valid bit from changing.
+    pub(super) overridden: bool,
+    pub(super) page: u32,
+    pub(super) target_page: u32,
+    pub(super) offset: u16,
+    pub(super) target_offset: u16,
+}
+
+impl Write {
+    /// `pc` is the address of the transfer's last half.
+    pub fn new(pc: u64, target: u64, update: Update, overridden: bool) -> Self {
+        let offset = |address: u64| (address % (1 << MATCH_BITS)) as u16;
+        Write {
+            update,
+            overridden,
+            page: page_of(pc),
+            target_page: page_of(target),
+            offset: offset(pc),
+            target_offset: offset(target),
+        }
+    }
+}
+
+/// Changes to the global history that the table has not seen yet: drop the newest bits, then add some.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Shift {
+    pub(super) drop: u8,
+    pub(super) count: u8,
+    pub(super) bits: u8,
+}
+
+impl Shift {
+    pub fn push(&mut self, taken: bool) {
+        self.count += 1;
+        self.bits = self.bits << 1 | u8::from(taken);
+    }
+
+    pub fn rewind(&mut self, age: u8) {
+        let own = age.min(self.count);
+        *self = Shift { drop: self.drop + age - own, count: self.count - own, bits: self.bits >> own };
+    }
+
+    /// Whether it must be handed over before it can change again.
+    pub fn is_full(self) -> bool {
+        self.count >= 6 || self.drop >= 16
+    }
+}
+
+/// How much of a lookup's result matters. The answer leaves out the rest, so that the memo forks less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Interest {
+    Nothing,
+    /// Whether it used an entry.
+    Use,
+    /// All that the BTB says.
+    Target,
+    /// That and the BHT's bit.
+    Branch,
+}
+
+/// A lookup, with all that follows from its address worked out once.
+#[derive(Clone, Copy, Debug)]
+#[repr(C, packed)]
+pub(crate) struct Probe {
+    pub(super) shift: Shift,
+    pub(super) page: u32,
+    /// `WORDS` if the address is in the middle of a word, where no entry matches.
+    pub(super) word: u16,
+    pub(super) bht_index: u16,
+    /// The bits of the answer that matter. Its sign extends over the target.
+    pub(super) mask: i8,
+    pub(super) touch: bool,
+}
+
+impl Probe {
+    pub fn new(pc: u64, shift: Shift, interest: Interest, touch: bool) -> Self {
+        let word = if pc & 2 == 0 { word_of(pc) } else { WORDS } as u16;
+        let mask = match interest {
+            Interest::Nothing => Prediction::ZAPPED,
+            Interest::Use => Prediction::ZAPPED | Prediction::TAKEN,
+            Interest::Target => !Prediction::BHT,
+            Interest::Branch => u8::MAX,
+        } as i8;
+        Probe { shift, page: page_of(pc), word, bht_index: bht_index(pc), mask, touch }
+    }
+}
+
+/// What a lookup found, without its target.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Prediction(u8);
+
+impl Prediction {
+    pub(super) const BHT: u8 = 1;
+    pub(super) const TAKEN: u8 = 2;
+    pub(super) const UPPER_HALF: u8 = 4;
+    pub(super) const MATCHED: u8 = 8;
+    pub(super) const HIT: u8 = 16;
+    pub(super) const ZAPPED: u8 = 32;
+    pub(super) const TARGET_SHIFT: u32 = 25;
+
+    /// Splits the answer to a lookup into this and the target.
+    pub fn decode(answer: u64) -> (Self, u64) {
+        (Prediction(answer as u8), (answer as i64 >> Self::TARGET_SHIFT) as u64)
+    }
+
+    pub fn hit(self) -> bool {
+        self.0 & Self::HIT != 0
+    }
+
+    pub fn taken(self) -> bool {
+        self.0 & Self::TAKEN != 0
+    }
+
+    /// `bridx`: the half of the word in which the transfer ends.
+    pub fn half(self) -> usize {
+        usize::from(self.0 & Self::UPPER_HALF != 0)
+    }
+
+    pub fn slot(self) -> Slot {
+        if self.0 & Self::MATCHED != 0 { Slot::Matched } else { Slot::First }
+    }
+
+    /// What the history table says, if it was asked.
+    pub fn bht(self) -> bool {
+        self.0 & Self::BHT != 0
+    }
+
+    /// Several entries matched, and the lookup removed them.
+    pub fn zapped(self) -> bool {
+        self.0 & Self::ZAPPED != 0
+    }
+}
