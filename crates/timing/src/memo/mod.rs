@@ -117,18 +117,18 @@ impl<T: Tables> Tape<'_, T> {
         self.tables
     }
 
-    /// Lets one cycle pass. There is no other way to, so the causes always sum to the clock.
-    pub fn spend(&mut self, charge: Charge) {
-        self.cycles += 1;
+    /// Lets cycles pass. There is no other way to, so the causes always sum to the clock.
+    pub fn spend(&mut self, charge: Charge, cycles: u16) {
+        self.cycles += u32::from(cycles);
         if charge.cause == Cause::Issue {
             self.last_retirement = Some(self.cycles);
         }
         match self.charges[self.first_charge..]
             .iter_mut()
-            .find(|&&mut (known, cycles)| known == charge && cycles < u16::MAX)
+            .find(|&&mut (known, sum)| known == charge && sum <= u16::MAX - cycles)
         {
-            Some((_, cycles)) => *cycles += 1,
-            None => self.charges.push((charge, 1)),
+            Some((_, sum)) => *sum += cycles,
+            None => self.charges.push((charge, cycles)),
         }
     }
 

@@ -76,6 +76,22 @@ impl Bus {
         self.instructions == Read::ProbeOffered
     }
 
+    fn timers(&mut self) -> impl Iterator<Item = &mut u16> {
+        let reads = [&mut self.instructions, &mut self.data]
+            .map(|read| if let Read::Waiting(cycles) = read { Some(cycles) } else { None });
+        reads.into_iter().chain([self.victim_ack.as_mut(), self.probe_ack.as_mut()]).flatten()
+    }
+
+    /// Cycles until memory next answers; 0 if it has been asked nothing.
+    pub fn quiet_cycles(&mut self) -> u16 {
+        self.timers().map(|timer| *timer).min().unwrap_or(0)
+    }
+
+    /// Lets fewer cycles than that pass.
+    pub fn wait(&mut self, cycles: u16) {
+        self.timers().for_each(|timer| *timer = timer.saturating_sub(cycles));
+    }
+
     pub fn advance(&mut self, run: &mut Run, requests: Requests) {
         let latency = run.memory_latency();
         let (probing, ready) =

@@ -9,7 +9,7 @@ use super::fetch_queue::{Decoding, Guess};
 use super::predecode;
 use super::predictor::Update;
 use super::query::{Fetched, Query};
-use super::run::Run;
+use super::run::{PERIOD, Run};
 use super::units::{Coprocessor, Fpu, LateResults, MulDiv};
 use super::uop::Uop;
 use super::walker::{Side, TlbState, Walker};
@@ -136,6 +136,7 @@ impl Pipeline {
 
     /// Runs until an instruction beyond the batch is about to pass the memory stage, or to a good place to rest.
     pub fn run(&mut self, run: &mut Run) -> Position {
+        let mut earlier = None;
         loop {
             let arriving = self.memory.uop().is_some() && self.write_back.redirect.is_none();
             if arriving && run.is_exhausted() {
@@ -145,8 +146,31 @@ impl Pipeline {
                 return run.position();
             }
             run.started |= arriving;
+            if arriving || self.bus.quiet_cycles() < 3 * PERIOD {
+                earlier = None;
+            } else {
+                self.skip_wait(run, &mut earlier);
+            }
             self.cycle(run);
         }
+    }
+
+    /// While the core waits for memory, only the bus's timers change. This notices that, and lets the time pass at once.
+    fn skip_wait(&mut self, run: &mut Run, earlier: &mut Option<(Pipeline, u32, u32)>) {
+        if let Some((state, cycles, queries)) = earlier {
+            if run.cycles() < *cycles + u32::from(PERIOD) {
+                return;
+            }
+            state.bus.wait(PERIOD);
+            if run.queries() == *queries && state == self {
+                let periods = (self.bus.quiet_cycles() - 1) / PERIOD;
+                self.bus.wait(periods * PERIOD);
+                run.repeat(periods);
+                *earlier = None;
+                return;
+            }
+        }
+        *earlier = Some((self.clone(), run.cycles(), run.queries()));
     }
 
     fn cycle(&mut self, run: &mut Run) {

@@ -9,6 +9,9 @@ use crate::ledger::Charge;
 use crate::memo::{Position, Tape};
 use crate::{End, Owner};
 
+/// A fetch that has missed tries again after this many cycles, so a waiting core's state repeats as often.
+pub(super) const PERIOD: u16 = 2;
+
 pub(super) struct Run<'r, 't, 'w> {
     tape: &'r mut Tape<'t, World<'w>>,
     /// The index of the oldest operation that has not retired.
@@ -31,6 +34,9 @@ pub(super) struct Run<'r, 't, 'w> {
     pub touched: Option<u64>,
     /// A long wait begins or ends in this cycle.
     pub turning_point: bool,
+    queries: u32,
+    /// The charges of the last cycles.
+    latest: [Option<Charge>; PERIOD as usize],
 }
 
 impl<'r, 't, 'w> Run<'r, 't, 'w> {
@@ -50,6 +56,8 @@ impl<'r, 't, 'w> Run<'r, 't, 'w> {
             predictions: [None; 2],
             touched: None,
             turning_point: false,
+            queries: 0,
+            latest: [None; _],
         }
     }
 
@@ -60,7 +68,12 @@ impl<'r, 't, 'w> Run<'r, 't, 'w> {
     }
 
     pub fn ask(&mut self, query: Query) -> u64 {
+        self.queries += 1;
         self.tape.ask(query)
+    }
+
+    pub fn queries(&self) -> u32 {
+        self.queries
     }
 
     /// Makes a query that changes what the predictors would answer.
@@ -70,7 +83,15 @@ impl<'r, 't, 'w> Run<'r, 't, 'w> {
     }
 
     pub fn spend(&mut self, charge: Charge) {
-        self.tape.spend(charge);
+        self.latest = [self.latest[1], Some(charge)];
+        self.tape.spend(charge, 1);
+    }
+
+    /// Spends the last period again, several times.
+    pub fn repeat(&mut self, periods: u16) {
+        for charge in self.latest.into_iter().flatten() {
+            self.tape.spend(charge, periods);
+        }
     }
 
     pub fn cycles(&self) -> u32 {
