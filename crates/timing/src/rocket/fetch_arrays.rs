@@ -72,7 +72,7 @@ impl FetchArrays {
 
     #[inline(never)]
     pub fn fetch(&mut self, pc: u64, touch: bool, predictor: &Predictor, code: &dyn Code) -> Fetched {
-        let (address, faults) = match self.translate(pc, touch) {
+        let (address, mut faults) = match self.translate(pc, touch) {
             Ok(address) => (address, false),
             Err((_, Some(address))) => (address, true),
             Err((refusal, None)) => return refusal,
@@ -80,12 +80,15 @@ impl FetchArrays {
         let found = match self.cache.get(address / LINE_SIZE) {
             None if !faults && code.line(address & !(LINE_SIZE - 1)).is_some() => return Fetched::Miss,
             // The cache is given only the low 32 bits of an address that is too large.
-            None => self.cache.get(u64::from(address as u32) / LINE_SIZE),
+            None => {
+                faults = true;
+                self.cache.get(u64::from(address as u32) / LINE_SIZE)
+            }
             found => found,
         };
         match found.map(Fetched::decode) {
-            Some(Fetched::Hit { contents, lookups }) => {
-                Fetched::Hit { contents, lookups: lookups | predictor.strays(pc, lookups) }
+            Some(Fetched::Hit { contents, lookups, .. }) => {
+                Fetched::Hit { contents, lookups: lookups | predictor.strays(pc, lookups), faults }
             }
             _ => Fetched::Fault,
         }
@@ -129,7 +132,7 @@ impl FetchArrays {
     pub fn finish_refill(&mut self, line: Option<&[u8; LINE_SIZE as usize]>, uops: &Uops, code: &dyn Code) {
         let way = line.map_or(Way::empty(), |bytes| {
             let (contents, lookups) = self.lines.number(bytes, uops, code);
-            Way { line: self.refill, payload: Fetched::Hit { contents, lookups }.encode() }
+            Way { line: self.refill, payload: Fetched::Hit { contents, lookups, faults: false }.encode() }
         });
         self.cache.replace(self.cache.victim(self.refill), way);
     }

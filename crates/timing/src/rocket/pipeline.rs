@@ -195,17 +195,18 @@ impl Pipeline {
         self.advance_decode(run, decoded.uop(), redirect.is_some());
         self.advance_units(run, memory.next.uop().filter(|_| !memory.traps), port_free);
         (self.memory, self.execute) = (executed, decoded);
+        let refill_sent = self.fetch.wants_bus() && !self.dcache.uses_bus();
         let inputs = fetch::Inputs {
             redirect,
             resolution: memory.resolution,
             taken,
-            refill_sent: self.fetch.wants_bus() && !self.dcache.uses_bus(),
+            refill_sent,
             beat: if let Some(Response::Instructions(beat)) = self.bus.response { Some(beat) } else { None },
             tlb_refill: self.walker.responding == Some(Side::Instruction),
         };
         self.advance_tile(run, offer, inputs, &dcache);
         if let Some(maintenance) = write_back.maintenance {
-            self.fetch.maintain(run, maintenance);
+            self.fetch.maintain(run, maintenance, refill_sent);
             if maintenance == Maintenance::Translations {
                 self.walker.fence();
             }

@@ -63,7 +63,7 @@ pub(super) fn kind(uop: &Uop) -> Kind {
 pub(super) struct Uops(Vec<Cell<(u64, Uop, Resources)>>);
 
 impl Uops {
-    const INDEX_BITS: u32 = 13;
+    const INDEX_BITS: u32 = 15;
 
     pub fn new() -> Self {
         Uops(vec![Cell::new((u64::MAX, Uop::default(), Resources::NONE)); 1 << Self::INDEX_BITS])

@@ -107,10 +107,11 @@ impl memo::Query for Query {
 /// The answer to [`Query::Fetch`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Fetched {
-    /// `lookups` has a bit for each word that the predictors must be asked about.
+    /// `lookups` has a bit for each word that the predictors must be asked about. A fetch that `faults` may hit too.
     Hit {
         contents: u32,
         lookups: u16,
+        faults: bool,
     },
     Miss,
     TlbMiss,
@@ -121,7 +122,9 @@ impl Fetched {
     #[inline]
     pub fn encode(self) -> u64 {
         match self {
-            Fetched::Hit { contents, lookups } => u64::from(contents) << 32 | u64::from(lookups) << 16,
+            Fetched::Hit { contents, lookups, faults } => {
+                u64::from(contents) << 32 | u64::from(lookups) << 16 | u64::from(faults) << 2
+            }
             Fetched::Miss => 1,
             Fetched::TlbMiss => 2,
             Fetched::Fault => 3,
@@ -131,7 +134,11 @@ impl Fetched {
     #[inline]
     pub fn decode(answer: u64) -> Self {
         match answer % 4 {
-            0 => Fetched::Hit { contents: (answer >> 32) as u32, lookups: (answer >> 16) as u16 },
+            0 => Fetched::Hit {
+                contents: (answer >> 32) as u32,
+                lookups: (answer >> 16) as u16,
+                faults: answer & 4 != 0,
+            },
             1 => Fetched::Miss,
             2 => Fetched::TlbMiss,
             _ => Fetched::Fault,

@@ -181,6 +181,9 @@ impl Coprocessor {
     }
 
     pub fn hazard(&self, hazards: Resources, port_free: bool) -> Option<Charge> {
+        if !self.is_busy() && !self.has_response() {
+            return None;
+        }
         let responses = &self.responses[usize::from(port_free)..];
         let mut all = responses.iter().chain([&self.working]).chain(&self.commands).flatten();
         all.find_map(|pending| pending.blocks(hazards, Cause::Coprocessor))

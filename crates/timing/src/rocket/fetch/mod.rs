@@ -359,7 +359,7 @@ impl Fetch {
             _ if !self.s1_valid => Found::Nothing,
             _ if inputs.tlb_refill => Found::TlbMiss,
             Fetched::TlbMiss => Found::TlbMiss,
-            Fetched::Fault => Found::Word,
+            Fetched::Fault | Fetched::Hit { faults: true, .. } => Found::Word,
             _ if !self.s1_reads => Found::Busy,
             Fetched::Hit { .. } => Found::Word,
             Fetched::Miss => Found::Miss { first: !other_miss },
@@ -385,13 +385,14 @@ impl Fetch {
     }
 
     /// Applies a retiring instruction's effect at the end of its cycle.
-    pub fn maintain(&mut self, run: &mut Run, maintenance: Maintenance) {
+    pub fn maintain(&mut self, run: &mut Run, maintenance: Maintenance, refill_sent: bool) {
         self.lines.clear();
         match maintenance {
             Maintenance::Context => _ = run.ask(Query::SwitchContext),
             Maintenance::Instructions => {
                 run.ask(Query::FlushIcache);
-                self.refill = self.refill.map(|_| false);
+                // A request that leaves in this very cycle is not `invalidated`.
+                self.refill = self.refill.map(|_| refill_sent);
             }
             Maintenance::Translations => {
                 run.ask(Query::FenceTranslations);

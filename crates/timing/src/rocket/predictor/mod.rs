@@ -147,10 +147,9 @@ impl Predictor {
         if route.is_branch && !bht {
             return (route.answer as u8 - Prediction::TAKEN).into();
         }
+        self.last_hit = index;
         if probe.touch {
             self.recency.apply(route.touch);
-        } else {
-            self.last_hit = index;
         }
         match route.is_return.then(|| self.return_address()).flatten() {
             Some(address) => u64::from(route.answer as u8) | address << Prediction::TARGET_SHIFT,
@@ -207,7 +206,7 @@ impl Predictor {
         answer | u64::from(Prediction::ZAPPED)
     }
 
-    /// Marks the entry of the last taken prediction as used, if the lookup left that for later.
+    /// Marks the entry of the last taken prediction as used.
     pub fn touch(&mut self) {
         self.recency.touch(self.last_hit.into());
     }
@@ -240,8 +239,9 @@ impl Predictor {
         let named = match write.update.slot {
             Slot::Fresh => NONE,
             Slot::Matched => self.last_match[word],
-            Slot::Unknown if self.matching[word] < SEVERAL => self.matching[word],
-            Slot::Unknown | Slot::First => 0,
+            Slot::Unknown if self.matching[word] == NONE => 0,
+            Slot::Unknown => self.entries_for(word).next().unwrap_or(0) as u8,
+            Slot::First => 0,
         };
         let index = Some(usize::from(named))
             .filter(|&index| index < self.recency.ways())
