@@ -74,18 +74,18 @@ fn they_are_exact_at_other_memory_latencies() {
 }
 
 #[test]
-fn real_code_is_within_one_percent() {
-    within("real", 1.0);
+fn real_code_is_exact() {
+    within("real", 0.0);
 }
 
 #[test]
-fn random_programs_are_within_one_percent() {
-    within("random", 1.0);
+fn random_programs_are_within_a_few_cycles() {
+    within("random", 0.01);
 }
 
 #[test]
 fn each_overhead_is_within_half_a_point() {
-    let runs = within("pairs", 1.0);
+    let runs = within("pairs", 0.02);
     let mut pairs = 0;
     for (protected, cycles) in &runs {
         let Some((name, _)) = protected.name.split_once('+') else { continue };

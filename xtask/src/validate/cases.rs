@@ -14,6 +14,9 @@ const OTHER_LATENCIES: [u32; 3] = [10, 40, 100];
 const THIRD_PARTY_PAIRS: [&str; 3] = ["coremark", "dhrystone", "towers"];
 /// The random programs that are committed.
 pub const RECORDED_SEEDS: RangeInclusive<u64> = 1..=16;
+/// So are these, which reach rare rules: an update of a duplicate BTB entry, a faulting fetch that hits during a refill,
+/// and `fence.i` in the cycle of a refill request.
+const CORNER_SEEDS: [u64; 3] = [52115, 52155, 52158];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Group {
@@ -110,7 +113,7 @@ impl Case {
 }
 
 /// The cases of a group. Random programs come from `seeds`.
-pub fn list(group: Group, seeds: RangeInclusive<u64>, random_origin: Origin) -> Result<Vec<Case>> {
+pub fn list(group: Group, seeds: impl Iterator<Item = u64>, random_origin: Origin) -> Result<Vec<Case>> {
     let sources = |folder: &str| files::list(&files::validation(folder), &["c", "S"]);
     let workload =
         |source: PathBuf| Case::new(group, files::stem(&source), Origin::Committed, Recipe::Workload(source));
@@ -156,7 +159,7 @@ pub fn list(group: Group, seeds: RangeInclusive<u64>, random_origin: Origin) -> 
 pub fn recorded() -> Result<Vec<Case>> {
     let mut cases = Vec::new();
     for group in Group::ALL {
-        cases.extend(list(group, RECORDED_SEEDS, Origin::Committed)?);
+        cases.extend(list(group, RECORDED_SEEDS.chain(CORNER_SEEDS), Origin::Committed)?);
     }
     Ok(cases)
 }

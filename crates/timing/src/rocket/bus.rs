@@ -122,9 +122,8 @@ impl Bus {
         }
 
         let waits = |read| read == Read::Waiting(latency);
-        run.turning_point |= waits(self.instructions)
-            || waits(self.data)
-            || matches!(self.response, Some(Response::Instructions(Beat::Last) | Response::Data(Beat::Last)));
+        run.turning_point |=
+            waits(self.instructions) || waits(self.data) || self.response == Some(Response::Instructions(Beat::Last));
 
         self.instructions = match self.instructions {
             Read::Idle if requests.instructions => Read::Sent,

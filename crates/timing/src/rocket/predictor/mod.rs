@@ -26,6 +26,21 @@ struct Entry {
     half: u8,
 }
 
+impl Entry {
+    #[inline(always)]
+    fn new(write: &Write, kind: Kind, page: u8, target_page: u8) -> Self {
+        let half = u8::from(write.offset & 2 != 0) * Prediction::UPPER_HALF;
+        Entry {
+            word: write.offset / 4,
+            target: write.target_offset,
+            page: page + 1,
+            target_page,
+            kind: kind as u8,
+            half,
+        }
+    }
+}
+
 /// An entry with its page tags looked up.
 #[derive(Clone, Copy)]
 struct Route {
@@ -233,8 +248,32 @@ impl Predictor {
     }
 
     /// Writes an entry, and says whether a page tag was replaced.
-    #[inline(never)]
+    #[inline]
     pub fn update(&mut self, write: &Write) -> bool {
+        !self.retarget(write) && self.replace(write)
+    }
+
+    /// Does the common update, if this is one: a word's only entry stays where it is, and within its page.
+    #[inline(always)]
+    fn retarget(&mut self, write: &Write) -> bool {
+        let word = usize::from(write.offset / 4) % WORDS;
+        let index = usize::from(self.last_match[word]) % MAX_ENTRIES;
+        let (Update { kind: Some(kind), slot: Slot::Matched }, false) = (write.update, write.overridden) else {
+            return false;
+        };
+        let page = self.routes[index].page;
+        if usize::from(self.matching[word]) != index || page != write.page || page != write.target_page {
+            return false;
+        }
+        let page = self.entries[index].page;
+        self.entries[index] = Entry::new(write, kind, page - 1, page - 1);
+        self.routes[index] = self.route(index, self.entries[index]);
+        self.recency.apply(self.routes[index].touch);
+        true
+    }
+
+    #[inline(never)]
+    fn replace(&mut self, write: &Write) -> bool {
         let word = usize::from(write.offset / 4) % WORDS;
         let named = match write.update.slot {
             Slot::Fresh => NONE,
@@ -256,14 +295,7 @@ impl Predictor {
 
         let was_valid = self.valid >> index & 1 != 0;
         let valid = if write.overridden { was_valid } else { write.update.kind.is_some() };
-        let entry = Entry {
-            word: word as u16,
-            target: write.target_offset,
-            page: page as u8 + 1,
-            target_page: target_page as u8,
-            kind: write.update.kind.unwrap_or(Kind::Branch) as u8,
-            half: u8::from(write.offset & 2 != 0) * Prediction::UPPER_HALF,
-        };
+        let entry = Entry::new(write, write.update.kind.unwrap_or(Kind::Branch), page as u8, target_page as u8);
         let old = usize::from(std::mem::replace(&mut self.entries[index % MAX_ENTRIES], entry).word) % WORDS;
         let replaced_page = hits.0.is_none() || hits.1.is_none();
         self.routes[index % MAX_ENTRIES] = self.route(index, entry);
@@ -320,9 +352,9 @@ impl Predictor {
 
     /// Empties the BTB.
     pub fn flush(&mut self) {
-        self.valid = 0;
-        for index in 0..self.recency.ways() {
-            self.set_matching(self.entries[index].word.into(), NONE);
+        while self.valid != 0 {
+            self.set_matching(self.entries[self.valid.trailing_zeros() as usize].word.into(), NONE);
+            self.valid &= self.valid - 1;
         }
     }
 
