@@ -53,7 +53,10 @@ fn illegal(word: u32) -> Row {
         _ => Format::NONE,
     };
     let multiplies = matches!(word & OPCODE, 0x33 | 0x3b) && field(word, 25, 25) == 1;
-    Row { format, class: if multiplies { Class::MulDiv(MulDivOp::Mul, 8) } else { Class::Alu }, ..ILLEGAL }
+    let class = if multiplies { Class::MulDiv(MulDivOp::Mul, 8) } else { Class::Alu };
+    // `id_ctrl.amo` looks at four bits, and `id_amo_rl` at one more.
+    let flags = if word & 0x0200_6048 == 0x0200_2008 { Flags::RELEASE } else { Flags::empty() };
+    Row { format, class, flags, ..ILLEGAL }
 }
 
 /// Where an instruction must stand in its block.
