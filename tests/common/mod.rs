@@ -1,7 +1,6 @@
 //! Small guests that need no cross compiler, and machines to run them on. The benchmarks use these too.
 
-// Each binary uses its own share.
-#![allow(dead_code)]
+#![allow(dead_code, reason = "each binary uses its own share")]
 
 pub mod asm;
 
