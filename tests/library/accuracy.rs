@@ -85,7 +85,7 @@ fn random_programs_are_within_a_few_cycles() {
 
 #[test]
 fn each_overhead_is_within_half_a_point() {
-    let runs = within("pairs", 0.02);
+    let runs = within("pairs", 0.0);
     let mut pairs = 0;
     for (protected, cycles) in &runs {
         let Some((name, _)) = protected.name.split_once('+') else { continue };

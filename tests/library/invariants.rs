@@ -28,13 +28,24 @@ fn moves_no_count(base: &str, setting: &str, instructions: u64) {
 
 #[test]
 fn the_memo_moves_no_count() {
-    moves_no_count(TIMED, "engine.memo=false", LIMIT);
-    moves_no_count("regvault.attach=rocc", "engine.memo=false", LIMIT / 4);
+    for visits in [0, 3, 128] {
+        let memo = format!("engine.memo=true engine.memo_visits={visits}");
+        moves_no_count("engine.memo=false", &memo, LIMIT);
+        moves_no_count("engine.memo=false regvault.attach=rocc", &memo, LIMIT / 4);
+    }
 }
 
 #[test]
 fn a_memo_that_keeps_filling_moves_no_count() {
-    moves_no_count(TIMED, "engine.memo_size=64KiB", LIMIT);
+    moves_no_count(TIMED, "engine.memo_size=64KiB engine.memo_visits=2", u64::MAX);
+}
+
+#[test]
+fn shortcuts_move_no_count() {
+    for latency in [1, 20, 301] {
+        moves_no_count(&format!("engine.memo=false memory.latency={latency}"), "engine.shortcuts=false", LIMIT);
+    }
+    moves_no_count("regvault.attach=rocc", "engine.shortcuts=false engine.memo_visits=0", LIMIT / 4);
 }
 
 #[test]

@@ -60,10 +60,11 @@ fn the_memo_keeps_owners_apart() {
         machine.run_until(&Limits::default().instructions(100_000));
         counts(&machine)
     };
-    let report = run(TIMED);
+    let report = run("engine.memo_visits=0");
     let regvault = &report.mechanisms["regvault"];
     assert!((1..regvault.cycles).contains(&regvault.parts["context"].cycles));
-    assert_eq!(report, run("engine.memo=false engine.blocks=false"));
+    assert_eq!(report, run(TIMED));
+    assert_eq!(report, run("engine.memo=false engine.shortcuts=false engine.blocks=false"));
 }
 
 #[test]

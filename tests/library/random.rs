@@ -14,7 +14,7 @@ use crate::common::{RAM, config, counts, elf, machine, read, set_registers};
 use crate::{EXAMPLE, FUNCTIONAL};
 
 const INSTRUCTIONS: u64 = 4000;
-const SLOW: &str = "engine.memo=false engine.filters=false engine.blocks=false";
+const SLOW: &str = "engine.memo=false engine.shortcuts=false engine.filters=false engine.blocks=false";
 
 // Pages of RAM: the handler, the random code, three page tables, and then data.
 const BODY: u64 = RAM + 0x1000;
@@ -160,7 +160,9 @@ fn outcome(mut machine: Machine) -> (Report, Vec<u64>, Vec<u8>) {
 /// Runs each guest with and without the speed-ups, and checks that guests get far enough for that to mean something.
 fn speed_ups_move_no_count(cases: u32, guests: impl Strategy<Value = (Guest, String)>) {
     let instructions = Cell::new(0);
-    check(cases, guests, |(guest, settings)| {
+    // The guests are short, so the memo must not wait for long.
+    check(cases, (guests, select(&[0, 0, 2, 16][..])), |((guest, settings), visits)| {
+        let settings = format!("{settings} engine.memo_visits={visits}");
         for settings in [settings.clone(), format!("{settings} {FUNCTIONAL}")] {
             let fast = outcome(guest.machine(&settings));
             assert_eq!(fast, outcome(guest.machine(&format!("{settings} {SLOW}"))), "{settings}");

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use core_isa::riscv::{Block, Blocks, Hart, Stop, Trap, Why};
 use mmu::PAGE_SIZE;
 use report::{Exit, Reason};
+use timing::Code;
 
 use crate::clock::{self, Clock};
 use crate::{Limits, Machine, Retired};

@@ -1,25 +1,31 @@
 //! Tree pseudo-LRU replacement.
 
 /// What using one way does to the tree. Applying it costs two instructions, so callers may keep it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Touch {
-    clear: u64,
+    keep: u64,
     set: u64,
+}
+
+impl Default for Touch {
+    fn default() -> Self {
+        Touch::NONE
+    }
 }
 
 impl Touch {
     /// Changes nothing.
-    pub const NONE: Touch = Touch { clear: 0, set: 0 };
+    pub const NONE: Touch = Touch { keep: u64::MAX, set: 0 };
 
     /// The tree after this use.
     #[inline]
     pub(crate) fn apply(self, tree: u64) -> u64 {
-        tree & !self.clear | self.set
+        tree & self.keep | self.set
     }
 
     /// Both touches, which must be of different trees in one word.
     pub(crate) fn and(self, other: Touch) -> Touch {
-        Touch { clear: self.clear | other.clear, set: self.set | other.set }
+        Touch { keep: self.keep & other.keep, set: self.set | other.set }
     }
 }
 
@@ -38,9 +44,9 @@ pub(crate) struct Tree {
 impl Tree {
     pub(crate) fn new(ways: usize, first: u32) -> Self {
         let touch = |way: usize| {
-            let mut touch = Touch::default();
+            let mut touch = Touch::NONE;
             descend(ways, first, |node, lower| {
-                touch.clear |= node;
+                touch.keep &= !node;
                 touch.set |= if way & lower == 0 { node } else { 0 };
                 way & lower != 0
             });

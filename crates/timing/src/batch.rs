@@ -185,12 +185,15 @@ pub struct FetchContext {
 
 /// The program as the fetch unit sees it, wrong paths included.
 pub trait Code {
-    /// The shape of an encoding. It must never change.
+    /// The shape of an encoding. It must never change, and its [`Shape::transfer`] must follow from the low 16 bits.
     fn shape(&self, bits: u32) -> Shape;
 
     /// The owner of the declared code range that holds `pc`, which outranks a shape's own.
     /// If the answers change, the model must be told to forget.
     fn range_owner(&self, pc: u64) -> Option<Owner>;
+
+    /// Whether any range is declared.
+    fn has_ranges(&self) -> bool;
 
     /// The cache line at an aligned physical address, if that is memory.
     fn line(&self, address: u64) -> Option<&[u8; LINE_SIZE as usize]>;

@@ -91,14 +91,62 @@ impl Owners {
 
 /// What one cycle is charged to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Charge {
-    pub cause: Cause,
-    pub owner: Owner,
+pub(crate) struct Charge(u16);
+
+impl Charge {
+    const CAUSE_BITS: u32 = 5;
+    /// The width of [`Charge::index`].
+    pub const BITS: u32 = Self::CAUSE_BITS + u8::BITS;
+
+    #[inline(always)]
+    pub fn from_index(index: u16) -> Self {
+        Charge(index)
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> u16 {
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn cause(self) -> Cause {
+        Cause::ALL[usize::from(self.0) % (1 << Self::CAUSE_BITS)]
+    }
+
+    #[inline(always)]
+    pub fn owner(self) -> Owner {
+        Owner((self.0 >> Self::CAUSE_BITS) as u8)
+    }
 }
 
+const _: () = assert!(Cause::ALL.len() <= 1 << Charge::CAUSE_BITS);
+
 impl Cause {
+    #[inline(always)]
     pub(crate) fn of(self, owner: Owner) -> Charge {
-        Charge { cause: self, owner }
+        Charge(u16::from(owner.0) << Charge::CAUSE_BITS | self as u16)
+    }
+}
+
+/// Cycles by charge: a [`Ledger`] that is quick to add to.
+pub(crate) struct Tally([u64; 1 << Charge::BITS]);
+
+impl Default for Tally {
+    fn default() -> Self {
+        Tally([0; _])
+    }
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn add(&mut self, charge: Charge, cycles: u64) {
+        self.0[usize::from(charge.0) % (1 << Charge::BITS)] += cycles;
+    }
+
+    pub fn add_to(&self, ledger: &mut Ledger) {
+        for (charge, &cycles) in (0..).map(Charge).zip(&self.0).filter(|(_, cycles)| **cycles > 0) {
+            ledger.charge(charge.cause(), charge.owner(), cycles);
+        }
     }
 }
 

@@ -8,6 +8,7 @@
 //! A core is a plain cycle-by-cycle rule over a small state. What it needs from large tables (caches, predictors) it
 //! asks through queries, so that the memo can replay the rule exactly without running it.
 
+mod automaton;
 mod batch;
 mod cache;
 mod ledger;

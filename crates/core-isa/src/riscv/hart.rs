@@ -175,11 +175,6 @@ impl Hart {
         }
         free
     }
-
-    /// Whether any range has been declared.
-    pub fn has_ranges(&self) -> bool {
-        !self.ranges.is_empty()
-    }
 }
 
 fn index(number: u8) -> usize {
@@ -194,6 +189,10 @@ impl Code for Hart {
     fn range_owner(&self, pc: u64) -> Option<Owner> {
         let (range, owner) = self.ranges.get(self.ranges.partition_point(|(range, _)| range.end <= pc))?;
         range.contains(&pc).then_some(*owner)
+    }
+
+    fn has_ranges(&self) -> bool {
+        !self.ranges.is_empty()
     }
 
     fn line(&self, address: u64) -> Option<&[u8; LINE_SIZE as usize]> {

@@ -10,6 +10,7 @@
 //!
 //! Queries may change the tables that they ask: each is asked exactly once, whether replayed or not.
 
+mod heat;
 mod tidy;
 
 use std::cell::Cell;
@@ -20,6 +21,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::ledger::Charge;
 use crate::{Cause, Ledger, Owner};
+use heat::Heat;
 
 /// Everything that a rule keeps outside its state.
 pub(crate) trait Tables {
@@ -27,6 +29,15 @@ pub(crate) trait Tables {
 
     /// Answers a query, or hands back an ending. `clock` is the time at which the query's record begins.
     fn answer(&mut self, query: &Self::Query, clock: &u64) -> Result<u64, Ending>;
+}
+
+/// What a rule keeps from one cycle to the next.
+pub(crate) trait State: Clone + Eq + Hash {
+    /// Where in the program it is. The memo keeps records only for places that are visited often.
+    fn place(&self) -> u64;
+
+    /// Clears whatever cannot affect the future, so that states recur.
+    fn normalize(&mut self);
 }
 
 /// The type of a rule's queries also holds endings, so that replaying a node takes one dispatch.
@@ -51,6 +62,15 @@ impl Position {
     }
 }
 
+/// What one call of a rule did.
+#[derive(Clone, Copy)]
+pub(crate) struct Stretch {
+    pub position: Position,
+    pub cycles: u32,
+    /// The cycle in which an operation last retired, counting from 1.
+    pub retirement: Option<u32>,
+}
+
 /// The end of a record.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Ending {
@@ -65,6 +85,10 @@ const NONE: u32 = u32::MAX;
 const NO_KEY: u64 = u64::MAX;
 /// Forks beyond this many of one node are found by hashing.
 const CHAINED_FORKS: usize = 3;
+/// About what the records of one place take, which tells how many places may be hot at a time.
+const BYTES_PER_PLACE: usize = 16 << 10;
+/// Taking a state over and handing it back costs as much as replaying this many cycles saves.
+const WORTHWHILE_CYCLES: u64 = 300;
 
 /// A node is followed by the next in the vector if the answer is the expected one. There are four kinds:
 ///
@@ -89,6 +113,10 @@ impl<Q: Query> Node<Q> {
     }
 }
 
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
 /// A rule's view of the world during one record.
 pub(crate) struct Tape<'a, T: Tables> {
     tables: &'a mut T,
@@ -96,10 +124,8 @@ pub(crate) struct Tape<'a, T: Tables> {
     /// Answers that the replay already obtained, the last first.
     known: &'a mut Vec<u64>,
     nodes: &'a mut Vec<Node<T::Query>>,
-    charges: &'a mut Vec<(Charge, u16)>,
+    charges: &'a mut Vec<(Charge, u32)>,
     first_charge: usize,
-    cycles: u32,
-    last_retirement: Option<u32>,
 }
 
 impl<T: Tables> Tape<'_, T> {
@@ -113,35 +139,23 @@ impl<T: Tables> Tape<'_, T> {
     }
 
     /// The tables, for facts that never change. Anything else needs [`Tape::ask`].
-    pub fn constants(&self) -> &T {
+    pub fn constants(&mut self) -> &mut T {
         self.tables
     }
 
-    /// Lets cycles pass. There is no other way to, so the causes always sum to the clock.
-    pub fn spend(&mut self, charge: Charge, cycles: u16) {
-        self.cycles += u32::from(cycles);
-        if charge.cause == Cause::Issue {
-            self.last_retirement = Some(self.cycles);
-        }
-        match self.charges[self.first_charge..]
-            .iter_mut()
-            .find(|&&mut (known, sum)| known == charge && sum <= u16::MAX - cycles)
-        {
+    pub fn charge(&mut self, charge: Charge, cycles: u64) {
+        let cycles = cycles as u32;
+        match self.charges[self.first_charge..].iter_mut().find(|(known, _)| *known == charge) {
             Some((_, sum)) => *sum += cycles,
             None => self.charges.push((charge, cycles)),
         }
-    }
-
-    /// Cycles in this record so far.
-    pub fn cycles(&self) -> u32 {
-        self.cycles
     }
 }
 
 /// The current state of a rule, its clock, and the records of what it has done.
 pub(crate) struct Memo<S, Q> {
     nodes: Vec<Node<Q>>,
-    /// The first node of the current state.
+    /// The first node of the current state; `NONE` while the rule runs by itself.
     current: u32,
     position: Position,
     clock: u64,
@@ -152,21 +166,26 @@ pub(crate) struct Memo<S, Q> {
     by_hash: HashTable<(u32, u32)>,
     far_forks: FxHashMap<(u32, u64), u32>,
     /// Those of each record, in the order of the endings.
-    charges: Vec<(Charge, u16)>,
+    charges: Vec<(Charge, u32)>,
     /// Cycles that no node accounts for.
     settled: Ledger,
     trail: Vec<u64>,
     /// When the nodes were last laid out.
     tidied: u64,
+    room: usize,
+    heat: Heat,
+    /// The place at which it last took over, and when.
+    entry: (u64, u64),
 }
 
-impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
+impl<S: State, Q: Query> Memo<S, Q> {
     const STATE_BYTES: usize = size_of::<S>() + 20;
 
-    pub fn new(state: S) -> Self {
-        let mut memo = Memo {
+    /// It may use `room` bytes, and takes over at places that have had this many `visits`.
+    pub fn new(room: usize, visits: u16) -> Self {
+        Memo {
             nodes: Vec::new(),
-            current: 0,
+            current: NONE,
             position: Position::START,
             clock: 0,
             last_retirement: 0,
@@ -177,9 +196,10 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
             settled: Ledger::default(),
             trail: Vec::new(),
             tidied: 0,
-        };
-        memo.current = memo.intern(&state);
-        memo
+            heat: Heat::new(room / BYTES_PER_PLACE, visits),
+            room,
+            entry: (0, 0),
+        }
     }
 
     #[inline]
@@ -197,8 +217,53 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         self.settled.charge(Cause::Idle, Owner::NONE, cycles);
     }
 
-    pub fn state(&self) -> &S {
-        &self.states[self.nodes[self.current as usize].link as usize]
+    #[inline(always)]
+    pub fn is_replaying(&self) -> bool {
+        self.current != NONE
+    }
+
+    /// The current state, if the memo has it.
+    pub fn state(&self) -> Option<&S> {
+        Some(&self.states[self.nodes.get(self.current as usize)?.link as usize])
+    }
+
+    #[inline]
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    /// Keeps time for what the rule did. Its charges are the caller's to keep.
+    #[inline(always)]
+    pub fn pass(&mut self, stretch: Stretch) {
+        self.last_retirement = stretch.retirement.map_or(self.last_retirement, |cycle| self.clock + u64::from(cycle));
+        (self.clock, self.position) = (self.clock + u64::from(stretch.cycles), stretch.position);
+    }
+
+    /// Counts a visit to the place of `state`. If that is hot, the memo takes the state over and is replaying.
+    #[inline(always)]
+    pub fn offer(&mut self, state: &mut S) {
+        if self.heat.is_hot(state.place()) {
+            self.entry = (state.place(), self.clock);
+            if !self.enter(state, self.has_room()) {
+                self.heat.cool(self.entry.0);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, state: &mut S, may_add: bool) -> bool {
+        state.normalize();
+        let hash = FxBuildHasher.hash_one(&*state) as u32;
+        self.current = self.find(hash, state).unwrap_or_else(|| if may_add { self.add(hash, state) } else { NONE });
+        self.is_replaying()
+    }
+
+    /// Hands the current state to the caller, and stops replaying.
+    pub fn leave(&mut self, state: &mut S) {
+        if let Some(current) = self.state() {
+            state.clone_from(current);
+        }
+        self.current = NONE;
     }
 
     /// Replays the rest of the batch with this key, whose low 16 bits must be zero. If that leaves the records, the
@@ -262,38 +327,49 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         far_forks.get(&(parent, answer)).map(|&fork| fork as usize).ok_or((parent, answer))
     }
 
-    /// Runs the rule over a record whose replay got the new `answer` at the node `at`. True if the batch is done.
+    /// Runs the rule on `state` over a record whose replay got the new `answer` at the node `at`. If that leads to a
+    /// cold place, the record is not kept, and the memo is no longer replaying.
     pub fn record<T: Tables<Query = Q>>(
         &mut self,
         (at, answer): (u32, u64),
+        state: &mut S,
         tables: &mut T,
-        rule: impl FnOnce(&mut S, Position, &mut Tape<T>) -> Position,
-    ) -> bool {
+        rule: impl FnOnce(&mut S, Position, &mut Tape<T>) -> Stretch,
+    ) {
         self.retrace(at, answer);
-        self.add_fork(at, answer);
-        let mut state = self.state().clone();
-        let mut tape = Tape {
-            tables,
-            clock: self.clock,
-            known: &mut self.trail,
-            nodes: &mut self.nodes,
-            first_charge: self.charges.len(),
-            charges: &mut self.charges,
-            cycles: 0,
-            last_retirement: None,
-        };
-        self.position = rule(&mut state, self.position, &mut tape);
-        let (cycles, retirement) = (tape.cycles, tape.last_retirement);
+        self.leave(state);
+        let (first_node, first_charge) = (self.nodes.len(), self.charges.len());
+        // Only the start of a state with no record can be last.
+        let is_fork = at as usize != first_node - 1;
+        if is_fork {
+            self.nodes.push(Self::start(answer, at));
+        }
+        let (known, nodes, charges) = (&mut self.trail, &mut self.nodes, &mut self.charges);
+        let mut tape = Tape { tables, clock: self.clock, known, nodes, charges, first_charge };
+        let stretch @ Stretch { position, cycles, retirement } = rule(state, self.position, &mut tape);
         debug_assert!(self.trail.is_empty(), "the rule is not a function of its state and its answers");
-
-        self.last_retirement = retirement.map_or(self.last_retirement, |cycle| self.clock + u64::from(cycle));
-        self.clock += u64::from(cycles);
+        self.pass(stretch);
+        let kept = self.heat.is_warm(state.place()) && self.has_room();
+        if !kept {
+            self.nodes.truncate(first_node);
+            for (charge, cycles) in self.charges.drain(first_charge..) {
+                self.settled.charge(charge.cause(), charge.owner(), cycles.into());
+            }
+            if self.clock - self.entry.1 < WORTHWHILE_CYCLES {
+                self.heat.cool(self.entry.0);
+            }
+            return;
+        }
+        if is_fork {
+            self.link_fork(at, first_node as u32)
+        } else {
+            self.nodes[at as usize].answer.set(answer)
+        }
         // A new state's start comes right behind the ending, so a path that repeats is replayed in order of address.
         let (end, since) = (self.nodes.len(), retirement.map_or(NONE, |cycle| cycles - cycle));
         self.nodes.push(Node { fork: since, ..Self::start(1, self.charges.len() as u32) });
-        self.current = self.intern(&state);
-        self.nodes[end].query = Q::end(Ending { next: self.current, cycles, position: self.position });
-        self.position == Position::START
+        self.enter(state, true);
+        self.nodes[end].query = Q::end(Ending { next: self.current, cycles, position });
     }
 
     fn start(answer: u64, link: u32) -> Node<Q> {
@@ -311,18 +387,8 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         }
     }
 
-    fn add_fork(&mut self, parent: u32, answer: u64) {
-        if parent as usize == self.nodes.len() - 1 {
-            // Only the start of a state with no record can be last.
-            self.nodes[parent as usize].answer.set(answer);
-        } else {
-            self.push_fork(parent, answer);
-        }
-    }
-
-    fn push_fork(&mut self, parent: u32, answer: u64) {
-        let new = self.nodes.len() as u32;
-        self.nodes.push(Self::start(answer, parent));
+    /// Makes the fork that starts at `new` one of its parent's.
+    fn link_fork(&mut self, parent: u32, new: u32) {
         let mut link = parent as usize;
         for _ in 0..CHAINED_FORKS {
             match self.nodes[link].fork {
@@ -330,19 +396,18 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
                 fork => link = fork as usize,
             }
         }
-        self.far_forks.insert((parent, answer), new);
+        self.far_forks.insert((parent, self.nodes[new as usize].answer.get()), new);
     }
 
     /// The first node of a state.
-    fn intern(&mut self, state: &S) -> u32 {
-        let hash = FxBuildHasher.hash_one(state) as u32;
-        let spread = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
+    fn find(&self, hash: u32, state: &S) -> Option<u32> {
         let is_it = |&(known, start): &(u32, u32)| {
             known == hash && self.states[self.nodes[start as usize].link as usize] == *state
         };
-        if let Some(&(_, start)) = self.by_hash.find(spread(hash), is_it) {
-            return start;
-        }
+        self.by_hash.find(spread(hash), is_it).map(|&(_, start)| start)
+    }
+
+    fn add(&mut self, hash: u32, state: &S) -> u32 {
         let start = self.nodes.len() as u32;
         self.nodes.push(Self::start(NO_KEY, self.states.len() as u32));
         self.states.push(state.clone());
@@ -350,23 +415,28 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         start
     }
 
+    fn has_room(&self) -> bool {
+        self.bytes() < self.room
+    }
+
     /// Roughly the host memory in use.
-    pub fn bytes(&self) -> usize {
+    fn bytes(&self) -> usize {
         self.nodes.len() * size_of::<Node<Q>>()
             + self.states.len() * Self::STATE_BYTES
             + self.far_forks.len() * 48
-            + self.charges.len() * size_of::<(Charge, u16)>()
+            + self.charges.len() * size_of::<(Charge, u32)>()
     }
 
-    /// Drops every record, and goes on from `state`.
-    pub fn forget(&mut self, state: &S) {
+    /// Drops every record, after [`Memo::leave`].
+    pub fn forget(&mut self, state: &mut S) {
+        self.leave(state);
+        self.heat.clear();
         self.settled = self.ledger();
         self.nodes.clear();
         self.states.clear();
         self.by_hash.clear();
         self.far_forks.clear();
         self.charges.clear();
-        self.current = self.intern(state);
     }
 
     /// Every cycle so far, by cause and owner.
@@ -374,7 +444,7 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         let (mut ledger, mut start) = (self.settled.clone(), 0);
         for node in self.nodes.iter().filter(|node| node.ending().is_some()) {
             for &(charge, cycles) in &self.charges[start..node.link as usize] {
-                ledger.charge(charge.cause, charge.owner, u64::from(cycles) * node.answer.get());
+                ledger.charge(charge.cause(), charge.owner(), u64::from(cycles) * node.answer.get());
             }
             start = node.link as usize;
         }

@@ -4,10 +4,9 @@
 //! mostly cold. Replay is then bound by the host's cache misses.
 
 use std::collections::BinaryHeap;
-use std::hash::Hash;
 use std::mem::{replace, take};
 
-use super::{Ending, Memo, NO_KEY, NONE, Node, Query};
+use super::{Ending, Memo, NO_KEY, NONE, Node, Query, State};
 
 /// One of the ways on from a node.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,16 +65,17 @@ impl<Q: Query> Old<Q> {
     }
 }
 
-impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
+impl<S: State, Q: Query> Memo<S, Q> {
     /// Whether enough time has passed to pay for tidying. The interval grows, as the layout settles.
     #[inline]
     pub fn is_untidy(&self) -> bool {
-        self.clock > 2 * self.tidied + 64 * self.nodes.len() as u64 + (1 << 20)
+        self.clock - self.tidied > self.tidied.min(1 << 28) + 64 * self.nodes.len() as u64 + (1 << 20)
     }
 
-    /// Keeps the most used records, as far as about `bytes` go. This moves no count.
+    /// If the memo is full, this drops its less used half. It moves no count.
     #[cold]
-    pub fn tidy(&mut self, bytes: usize) {
+    pub fn tidy(&mut self) {
+        let bytes = if self.has_room() { usize::MAX } else { self.room / 2 };
         (self.settled, self.tidied) = (self.ledger(), self.clock);
         let starts = || self.by_hash.iter().map(|&(_, start)| start);
         let mut old = Old::new(take(&mut self.nodes), starts());
@@ -84,7 +84,9 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
         let (charges, mut kept) = (take(&mut self.charges), vec![false; self.states.len()]);
         let mut dropped = self.states.len();
         let mut keep = |start: u32| usize::from(!replace(&mut kept[old.nodes[start as usize].link as usize], true));
-        dropped -= keep(self.current);
+        if self.is_replaying() {
+            dropped -= keep(self.current);
+        }
         self.far_forks.clear();
 
         while self.bytes() - dropped * Self::STATE_BYTES < bytes
@@ -94,7 +96,8 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
                 old.places[branch.first as usize] = self.nodes.len() as u32;
                 dropped -= keep(branch.first);
             } else {
-                self.push_fork(branch.parent, branch.answer);
+                self.nodes.push(Self::start(branch.answer, branch.parent));
+                self.link_fork(branch.parent, self.nodes.len() as u32 - 1);
             }
             if let Some(end) = self.copy_path(&old, branch.first, &mut waiting) {
                 let node = &old.nodes[end];
@@ -118,7 +121,9 @@ impl<S: Clone + Eq + Hash, Q: Query> Memo<S, Q> {
                 self.nodes[at].query = Q::end(Ending { next: place(&mut self.nodes, ending.next), ..ending });
             }
         }
-        self.current = place(&mut self.nodes, self.current);
+        if self.is_replaying() {
+            self.current = place(&mut self.nodes, self.current);
+        }
         self.by_hash.retain(|(_, start)| {
             *start = old.places[*start as usize];
             *start != NONE

@@ -1,5 +1,7 @@
 //! The data cache's tags, the addresses of pending stores, and the walker's PTE cache.
 
+use std::hint::select_unpredictable;
+
 use mmu::{PseudoLru, Walk};
 
 use super::Parameters;
@@ -11,8 +13,8 @@ const PTE_CACHE_ENTRIES: usize = 8;
 
 pub(super) struct DataArrays {
     cache: Cache<Holding>,
-    /// The low address bits and the size of the last two stores, the latest first.
-    stores: [(u32, u32); 2],
+    /// The size above the low address bits of the last two stores, the latest first.
+    stores: [u64; 2],
     /// The address bits that the cache compares between a load and a pending store.
     hazard_mask: u32,
     /// The way that the cache is waiting to fill, and with what.
@@ -28,7 +30,7 @@ impl DataArrays {
     pub fn new(parameters: &Parameters) -> Self {
         DataArrays {
             cache: Cache::new(parameters.dcache),
-            stores: [(0, 1); 2],
+            stores: [1 << 32; 2],
             hazard_mask: (parameters.dcache.sets as u64 * LINE_SIZE - 1) as u32,
             grant: (0, Way::empty()),
             evicted: 0,
@@ -53,14 +55,17 @@ impl DataArrays {
     /// [`RAW_HAZARD`] if a read overlaps one of the `stores`. Aligned accesses overlap if the larger holds the other.
     #[inline(always)]
     pub fn hazard(&self, address: u64, bytes: u8, stores: u8) -> u64 {
-        let overlaps = |(start, size): (u32, u32)| (start ^ address as u32) & self.hazard_mask < size.max(bytes.into());
+        let overlaps =
+            |store: u64| (store ^ address) as u32 & self.hazard_mask < ((store >> 32) as u32).max(bytes.into());
         u64::from(u8::from(overlaps(self.stores[0])) & stores | u8::from(overlaps(self.stores[1])) & stores >> 1)
             * RAW_HAZARD
     }
 
     #[inline(always)]
-    pub fn note_store(&mut self, address: u64, bytes: u8) {
-        self.stores = [(address as u32, bytes.into()), self.stores[0]];
+    pub fn note_store_if(&mut self, writes: bool, address: u64, bytes: u8) {
+        let [latest, earlier] = self.stores;
+        let new = u64::from(bytes) << 32 | u64::from(address as u32);
+        self.stores = [select_unpredictable(writes, new, latest), select_unpredictable(writes, latest, earlier)];
     }
 
     /// Changes how the cache holds a line, if it does. Gives how it did.

@@ -3,13 +3,14 @@
 use mmu::{Access, Fence, PAGE_BITS, Page, Permit, Privilege, Tlb, Touch, Victims, sv39};
 
 use super::Parameters;
-use super::predecode::{Lines, Uops};
-use super::predictor::Predictor;
-use super::query::Fetched;
+use super::lines::Lines;
+use super::query::{Fetched, Reading};
+use super::uop::Uops;
 use crate::cache::{Cache, Way};
 use crate::{Code, FetchContext, LINE_SIZE};
 
-const RECENT_PAGES: usize = 16;
+const RECENT_PAGES: usize = 64;
+const NO_LINE: u64 = u64::MAX;
 
 /// An answer of the TLB that allowed a fetch.
 #[derive(Clone, Copy)]
@@ -25,9 +26,12 @@ const NO_PAGE: RecentPage = RecentPage { page: u64::MAX, offset: 0, touch: Touch
 type Translated = Result<u64, (Fetched, Option<u64>)>;
 
 pub(super) struct FetchArrays {
-    /// Each way's payload is the answer for a hit on it, but for strays.
+    /// Each way's payload is the answer for a hit on it, but for the BTB's entries.
     cache: Cache<u64>,
     pub lines: Lines,
+    /// The virtual line that [`FetchArrays::read`] hit last, as long as doing that again would change nothing.
+    last_line: u64,
+    last_number: u32,
     /// The physical line that the cache is waiting for.
     pub refill: u64,
     pub context: FetchContext,
@@ -43,7 +47,9 @@ impl FetchArrays {
     pub fn new(parameters: &Parameters) -> Self {
         FetchArrays {
             cache: Cache::new(parameters.icache),
-            lines: Lines::default(),
+            lines: Lines::new(),
+            last_line: NO_LINE,
+            last_number: Lines::BLANK,
             refill: 0,
             context: FetchContext { privilege: Privilege::Machine, root: None },
             tlb: Tlb::new(parameters.itlb_entries),
@@ -53,25 +59,51 @@ impl FetchArrays {
         }
     }
 
-    /// The common case of [`FetchArrays::fetch`], encoded.
+    /// Looks up the TLB and the cache, and gives the number of the line too.
     #[inline(always)]
-    pub fn hit(&mut self, pc: u64, touch: bool, predictor: &Predictor) -> Option<u64> {
+    pub fn read(&mut self, pc: u64, touch: bool, code: &dyn Code) -> (Reading, u32) {
+        if pc / LINE_SIZE == self.last_line {
+            return (Reading::Hit, self.last_number);
+        }
+        let read = match self.hit(pc, touch) {
+            Some(hit) => (Reading::Hit, Fetched::contents(hit)),
+            None => self.search_cache(pc, touch, code).reading(),
+        };
+        if touch && read.0 == Reading::Hit {
+            (self.last_line, self.last_number) = (pc / LINE_SIZE, read.1);
+        }
+        read
+    }
+
+    /// Gives an encoded [`Fetched`].
+    #[inline(always)]
+    pub fn fetch(&mut self, pc: u64, touch: bool, code: &dyn Code) -> u64 {
+        self.hit(pc, touch).unwrap_or_else(|| {
+            std::hint::cold_path();
+            self.search_cache(pc, touch, code).encode()
+        })
+    }
+
+    #[inline(always)]
+    fn hit(&mut self, pc: u64, touch: bool) -> Option<u64> {
+        if self.context.root.is_none() {
+            return self.cache.hinted(pc / LINE_SIZE);
+        }
         if pc >> PAGE_BITS != self.last_page.page {
             let recent = self.recent_pages[(pc >> PAGE_BITS) as usize % RECENT_PAGES];
             (touch && recent.page == pc >> PAGE_BITS).then(|| self.use_page(recent))?;
         }
-        let answer = self.cache.hinted(pc.wrapping_add(self.last_page.offset) / LINE_SIZE)?;
-        (predictor.occupied(pc) & !((answer >> 16) as u16) == 0).then_some(answer)
+        self.cache.hinted(pc.wrapping_add(self.last_page.offset) / LINE_SIZE)
     }
 
     #[inline(always)]
     fn use_page(&mut self, recent: RecentPage) {
         self.tlb.touch(recent.touch);
-        self.last_page = recent;
+        (self.last_page, self.last_line) = (recent, NO_LINE);
     }
 
     #[inline(never)]
-    pub fn fetch(&mut self, pc: u64, touch: bool, predictor: &Predictor, code: &dyn Code) -> Fetched {
+    fn search_cache(&mut self, pc: u64, touch: bool, code: &dyn Code) -> Fetched {
         let (address, mut faults) = match self.translate(pc, touch) {
             Ok(address) => (address, false),
             Err((_, Some(address))) => (address, true),
@@ -87,18 +119,29 @@ impl FetchArrays {
             found => found,
         };
         match found.map(Fetched::decode) {
-            Some(Fetched::Hit { contents, lookups, .. }) => {
-                Fetched::Hit { contents, lookups: lookups | predictor.strays(pc, lookups), faults }
-            }
+            Some(Fetched::Hit { contents, lookups, .. }) => Fetched::Hit { contents, lookups, faults },
             _ => Fetched::Fault,
         }
     }
 
-    pub fn translate(&mut self, pc: u64, touch: bool) -> Translated {
+    /// Uses the TLB alone.
+    #[inline(always)]
+    pub fn misses_tlb(&mut self, pc: u64) -> bool {
+        self.context.root.is_some()
+            && pc >> PAGE_BITS != self.last_page.page
+            && self.translate(pc, true) == Err((Fetched::TlbMiss, None))
+    }
+
+    #[inline(always)]
+    fn translate(&mut self, pc: u64, touch: bool) -> Translated {
+        if self.context.root.is_some() { self.translate_paged(pc, touch) } else { Ok(pc) }
+    }
+
+    #[inline(never)]
+    fn translate_paged(&mut self, pc: u64, touch: bool) -> Translated {
         let slot = (pc >> PAGE_BITS) as usize % RECENT_PAGES;
         if self.recent_pages[slot].page != pc >> PAGE_BITS {
-            let (address, touch) =
-                if self.context.root.is_some() { self.search(pc, touch)? } else { (pc, Touch::NONE) };
+            let (address, touch) = self.search(pc, touch)?;
             self.recent_pages[slot] = RecentPage { page: pc >> PAGE_BITS, offset: address.wrapping_sub(pc), touch };
         }
         let recent = self.recent_pages[slot];
@@ -121,7 +164,7 @@ impl FetchArrays {
     }
 
     fn forget_pages(&mut self) {
-        (self.last_page, self.recent_pages) = (NO_PAGE, [NO_PAGE; RECENT_PAGES]);
+        (self.last_page, self.recent_pages, self.last_line) = (NO_PAGE, [NO_PAGE; RECENT_PAGES], NO_LINE);
     }
 
     pub fn start_refill(&mut self, pc: u64) {
@@ -129,32 +172,32 @@ impl FetchArrays {
         self.cache.step();
     }
 
-    pub fn finish_refill(&mut self, line: Option<&[u8; LINE_SIZE as usize]>, uops: &Uops, code: &dyn Code) {
+    pub fn finish_refill(&mut self, line: Option<&[u8; LINE_SIZE as usize]>, uops: &mut Uops, code: &dyn Code) {
         let way = line.map_or(Way::empty(), |bytes| {
-            let (contents, lookups) = self.lines.number(bytes, uops, code);
+            let (contents, lookups) = self.lines.number(self.refill * LINE_SIZE, bytes, uops, code);
             Way { line: self.refill, payload: Fetched::Hit { contents, lookups, faults: false }.encode() }
         });
         self.cache.replace(self.cache.victim(self.refill), way);
+        self.last_line = NO_LINE;
     }
 
     pub fn flush(&mut self) {
         self.cache.retain(|_| None);
+        self.last_line = NO_LINE;
     }
 
-    /// Drops the contents of lines that are not in the cache, and renumbers the rest and `others`.
-    pub fn forget_lines<'a>(&mut self, others: impl Iterator<Item = &'a mut Fetched>) {
-        let old = std::mem::take(&mut self.lines);
-        let mut keep = |fetched: &mut Fetched| {
-            if let Fetched::Hit { contents, .. } = fetched {
-                *contents = self.lines.adopt(&old, *contents);
-            }
-        };
+    /// Drops the contents of lines that are not in the cache, and renumbers the rest. Gives the old table.
+    pub fn forget_lines(&mut self) -> Lines {
+        let old = std::mem::replace(&mut self.lines, Lines::new());
+        self.last_line = NO_LINE;
         self.cache.retain(|payload| {
             let mut fetched = Fetched::decode(payload);
-            keep(&mut fetched);
+            if let Fetched::Hit { contents, .. } = &mut fetched {
+                *contents = self.lines.adopt(&old, *contents);
+            }
             Some(fetched.encode())
         });
-        others.for_each(keep);
+        old
     }
 
     pub fn switch_context(&mut self, context: FetchContext) {

@@ -1,4 +1,4 @@
-//! What fetch remembers of its last lookups. Only fetch changes their answers, so it need not ask for every word.
+//! What the recorder remembers of fetch's last lookups. Only fetch changes their answers, so it need not ask for every word.
 
 use mmu::PAGE_SIZE;
 
@@ -39,9 +39,5 @@ impl KnownLines {
 
     pub fn clear(&mut self) {
         self.0 = [None; 2];
-    }
-
-    pub fn answers(&mut self) -> impl Iterator<Item = &mut Fetched> {
-        self.0.iter_mut().flatten().map(|(_, fetched)| fetched)
     }
 }

@@ -5,33 +5,33 @@
 //! which no wrong-path instruction passes. Between batches it rests with the next instruction in that stage, so
 //! every earlier one has retired and the clock is exact.
 
-mod bus;
 mod data_arrays;
-mod data_cache;
+mod direct;
 mod fetch;
 mod fetch_arrays;
-mod fetch_queue;
 mod known_lines;
 mod latency;
+mod lines;
+mod memory;
+mod op;
 mod pipeline;
-mod predecode;
 mod predictor;
 mod query;
+mod recorder;
 mod run;
-mod store_buffer;
 mod units;
 mod uop;
-mod walker;
 mod world;
 
 #[cfg(test)]
 mod tests;
 
-use crate::memo::Memo;
+use crate::memo::{self, Memo, Position};
 use crate::{Batch, Code, End, Geometry, Ledger, Outcomes};
-use pipeline::Pipeline;
+use direct::Direct;
+use pipeline::{Parts, Pipeline};
 use query::Query;
-use run::Run;
+use recorder::{Knowledge, Recorder};
 pub use world::Events;
 use world::{Arrays, World};
 
@@ -51,8 +51,12 @@ pub struct Parameters {
     pub btb_entries: usize,
     /// Entries of the return address stack; at least 1.
     pub ras_entries: usize,
-    /// Host memory for the memo, which drops its less used half when it is full. With 0 the rule runs for every batch.
+    /// Host memory for the memo. With 0 the rule runs for every batch.
     pub memo_bytes: usize,
+    /// How often a place in the program must be visited in a short while before the memo takes over there.
+    pub memo_visits: u16,
+    /// Whether a cycle may leave out the parts of the core that are idle, and a wait pass at once. This moves no count.
+    pub shortcuts: bool,
 }
 
 impl Default for Parameters {
@@ -65,7 +69,9 @@ impl Default for Parameters {
             itlb_entries: 32,
             btb_entries: 28,
             ras_entries: 6,
-            memo_bytes: 512 << 20,
+            memo_bytes: 32 << 20,
+            memo_visits: 128,
+            shortcuts: true,
         }
     }
 }
@@ -73,18 +79,41 @@ impl Default for Parameters {
 /// Cycles from reset until the reference board's boot code jumps to the program, where this clock starts.
 const BOOT_CYCLES: u16 = 93;
 /// Host memory for the contents of lines of code. Beyond it, those that are not in the cache are dropped.
-const LINE_BYTES: usize = 32 << 20;
+const LINE_BYTES: usize = 64 << 20;
+/// The same for the memory system's table, which then starts afresh.
+const TABLE_BYTES: usize = 32 << 20;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct State {
+    pipeline: Pipeline,
+    known: Knowledge,
+}
+
+impl memo::State for State {
+    #[inline(always)]
+    fn place(&self) -> u64 {
+        self.pipeline.place()
+    }
+
+    fn normalize(&mut self) {
+        self.pipeline.normalize();
+    }
+}
 
 /// The timing of one Rocket core.
 pub struct Rocket {
-    memo: Memo<Pipeline, Query>,
+    memo: Memo<State, Query>,
+    /// The state, unless the memo is replaying.
+    state: State,
     arrays: Arrays,
 }
 
 impl Rocket {
     /// A core that has just left its boot ROM for `entry`. Call [`Rocket::start`] before the first batch.
     pub fn new(parameters: Parameters, entry: u64) -> Self {
-        Rocket { memo: Memo::new(Pipeline::new(entry)), arrays: Arrays::new(parameters, entry) }
+        let arrays = Arrays::new(parameters, entry);
+        let state = State { pipeline: Pipeline::new(entry, arrays.forced), known: Knowledge::default() };
+        Rocket { memo: Memo::new(parameters.memo_bytes, parameters.memo_visits), state, arrays }
     }
 
     /// Runs until the first instruction is about to execute.
@@ -104,8 +133,20 @@ impl Rocket {
 
     /// Runs until the batch has retired and the instruction behind it is about to execute.
     pub fn advance(&mut self, batch: &Batch, code: &dyn Code) {
-        if self.memo.is_untidy() {
-            self.memo.tidy(usize::MAX);
+        if self.arrays.fetch.lines.bytes() > LINE_BYTES {
+            self.forget();
+            let old = self.arrays.fetch.forget_lines();
+            self.state.pipeline.renumber(&mut self.arrays.fetch.lines, &old);
+        } else if self.arrays.memory.bytes() > TABLE_BYTES {
+            self.forget();
+            self.state.pipeline.renew(&mut self.arrays.memory);
+        } else if self.memo.is_untidy() {
+            self.memo.tidy();
+        }
+        if !self.arrays.forced.contains(Parts::RANGES) && code.has_ranges() {
+            self.forget();
+            self.arrays.forced |= Parts::RANGES;
+            self.state.pipeline.activate(Parts::RANGES);
         }
         self.pass::<true>(batch, code);
     }
@@ -118,9 +159,23 @@ impl Rocket {
 
     #[inline(always)]
     fn pass<const TRACED: bool>(&mut self, batch: &Batch, code: &dyn Code) {
+        if !self.memo.is_replaying() {
+            return self.run_directly(batch, code);
+        }
         if let Err(fork) = self.memo.replay::<TRACED>(batch.key(), &mut World { arrays: &mut self.arrays, batch, code })
         {
             self.record(fork, batch, code);
+        }
+    }
+
+    /// Runs the rule to the end of the batch, without the memo.
+    #[inline(never)]
+    fn run_directly(&mut self, batch: &Batch, code: &dyn Code) {
+        let port = Direct { world: World { arrays: &mut self.arrays, batch, code }, clock: self.memo.clock() };
+        let stretch = self.state.pipeline.run(port, batch, self.memo.position());
+        self.memo.pass(stretch);
+        if self.arrays.parameters.memo_bytes > 0 {
+            self.memo.offer(&mut self.state);
         }
     }
 
@@ -130,14 +185,16 @@ impl Rocket {
     fn record(&mut self, mut fork: (u32, u64), batch: &Batch, code: &dyn Code) {
         loop {
             let mut world = World { arrays: &mut self.arrays, batch, code };
-            let done = self
-                .memo
-                .record(fork, &mut world, |pipeline, position, tape| pipeline.run(&mut Run::new(tape, position)));
-            let room = self.arrays.parameters.memo_bytes;
-            if room == 0 || self.arrays.fetch.lines.bytes() > LINE_BYTES {
-                self.forget();
-            } else if self.memo.bytes() > room {
-                self.memo.tidy(room / 2);
+            self.memo.record(fork, &mut self.state, &mut world, |State { pipeline, known }, position, tape| {
+                pipeline.run(Recorder::new(tape, known), batch, position)
+            });
+            let done = self.memo.position() == Position::START;
+            if !self.memo.is_replaying() {
+                self.drop_knowledge();
+                if !done {
+                    self.run_directly(batch, code);
+                }
+                return;
             }
             let mut world = World { arrays: &mut self.arrays, batch, code };
             match if done { Ok(()) } else { self.memo.replay::<true>(batch.key(), &mut world) } {
@@ -147,13 +204,15 @@ impl Rocket {
         }
     }
 
+    /// Brings the arrays up to date once the memo has handed back the state.
+    fn drop_knowledge(&mut self) {
+        self.arrays.predictor.shift(std::mem::take(&mut self.state.known).shift);
+    }
+
     /// Empties the memo. This moves no count.
     pub fn forget(&mut self) {
-        let mut pipeline = self.memo.state().clone();
-        if self.arrays.fetch.lines.bytes() > LINE_BYTES {
-            self.arrays.fetch.forget_lines(pipeline.known_lines());
-        }
-        self.memo.forget(&pipeline);
+        self.memo.forget(&mut self.state);
+        self.drop_knowledge();
     }
 
     /// Lets time pass while the core sleeps.
@@ -182,12 +241,14 @@ impl Rocket {
 
     /// Whether a store-conditional would find the reservation still held, if it were the next instruction.
     pub fn holds_reservation(&self) -> bool {
-        self.memo.state().holds_reservation()
+        self.memo.state().unwrap_or(&self.state).pipeline.memory_system(&self.arrays.memory).holds_reservation()
     }
 
     /// Every cycle so far, by cause and owner.
     pub fn ledger(&self) -> Ledger {
-        self.memo.ledger()
+        let mut ledger = self.memo.ledger();
+        self.arrays.tally.add_to(&mut ledger);
+        ledger
     }
 
     /// Counts of misses.

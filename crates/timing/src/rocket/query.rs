@@ -1,5 +1,6 @@
 //! The questions that the rule puts to the core's arrays, and their answers.
 
+use super::lines::Lines;
 use super::predictor::{Probe, Shift, Write};
 use crate::cache::Holding;
 use crate::memo::{self, Ending};
@@ -32,15 +33,18 @@ pub(super) enum Query {
     /// Looks up the instruction TLB and cache, giving a [`Fetched`]. The TLB counts it as a use only with `touch`.
     Fetch { touch: bool, pc: u64 } = 56,
     Store { op: u8, bytes: u8 } = 70,
+    /// Gives 1 if that changed the entry.
     Train { shift: Shift, age: u8, taken: bool, index: u16 } = 84,
     /// The same with stores pending.
     LoadAfterStores { op: u8, bytes: u8, stores: u8 } = 98,
-    /// 1 if a page tag was replaced.
     UpdateBtb { write: Write } = 112,
+    ShiftHistory { shift: Shift } = 119,
     /// Where execution goes after the batch.
     NextPc = 126,
     PushReturn { address: u64 } = 140,
     PopReturn = 154,
+    /// The top of the return address stack, with bit 0 set; 0 if it is empty.
+    PeekReturn = 161,
     /// The cycles that the unit will work, or `most` + 1 if that is more; see [`Query::MoreMulDivCycles`].
     MulDivCycles { op: u8, kind: MulDivOp, bytes: u8, most: u8 } = 168,
     /// The same for the cycles that earlier answers have left over.
@@ -59,11 +63,10 @@ pub(super) enum Query {
     ClockPhase { elapsed: u32 },
     /// Looks up the instruction TLB alone; 1 if it misses.
     Translate { pc: u64 },
+    /// 1 if no entry of the BTB matches this word or the next.
+    Unpredicted { pc: u64 },
     TouchBtb,
     FlushBtb,
-    ShiftHistory { shift: Shift },
-    /// The top of the return address stack, with bit 0 set; 0 if it is empty.
-    PeekReturn,
     StartRefill { pc: u64 },
     /// Operations from `unstarted` on have not written memory yet.
     FinishRefill { keep: bool, unstarted: u8 },
@@ -75,7 +78,7 @@ pub(super) enum Query {
     FenceTranslations,
     MissItlb { pc: u64 },
     RefillItlb { keep: bool },
-    /// Begins a walk for an operation, or else for fetch. Gives its steps, plus 4 if the last cannot be read.
+    /// Begins a walk for an operation, or else for fetch. Gives its last step, plus 4 if that cannot be read.
     StartWalk { op: Option<u8>, unstarted: u8 },
     /// Whether the PTE cache has this step.
     CachedPte { step: u8 },
@@ -118,7 +121,27 @@ pub(super) enum Fetched {
     Fault,
 }
 
+/// What fetch makes of that.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reading {
+    Hit,
+    Miss,
+    TlbMiss,
+    Fault,
+}
+
 impl Fetched {
+    /// Gives the number of the line that is read too.
+    #[inline]
+    pub fn reading(self) -> (Reading, u32) {
+        match self {
+            Fetched::Hit { contents, faults, .. } => (if faults { Reading::Fault } else { Reading::Hit }, contents),
+            Fetched::Miss => (Reading::Miss, Lines::BLANK),
+            Fetched::TlbMiss => (Reading::TlbMiss, Lines::BLANK),
+            Fetched::Fault => (Reading::Fault, Lines::BLANK),
+        }
+    }
+
     #[inline]
     pub fn encode(self) -> u64 {
         match self {
@@ -129,6 +152,18 @@ impl Fetched {
             Fetched::TlbMiss => 2,
             Fetched::Fault => 3,
         }
+    }
+
+    /// Those of an encoded hit.
+    #[inline(always)]
+    pub fn contents(hit: u64) -> u32 {
+        (hit >> 32) as u32
+    }
+
+    /// Adds to the `lookups` of an encoded answer, if it is a hit.
+    #[inline(always)]
+    pub fn with_lookups(answer: u64, lookups: u16) -> u64 {
+        if answer.is_multiple_of(4) { answer | u64::from(lookups) << 16 } else { answer }
     }
 
     #[inline]

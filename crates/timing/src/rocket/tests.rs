@@ -68,6 +68,10 @@ impl Code for Program {
         None
     }
 
+    fn has_ranges(&self) -> bool {
+        false
+    }
+
     fn line(&self, address: u64) -> Option<&[u8; LINE_SIZE as usize]> {
         Some(self.lines.get(&(address / LINE_SIZE)).unwrap_or(&[0; _]))
     }
@@ -110,14 +114,17 @@ fn jump(from: u64, to: u64) -> Op {
     (Shape { transfer: Transfer::Jump, offset: to.wrapping_sub(from) as i32, ..plain() }, 0)
 }
 
-/// The distance from one operation to the next, in a warm loop, with the memo and without it.
+/// The distance from one operation to the next, in a warm loop, with the speed-ups and without them.
 fn distance(first: Op, second: Op) -> u64 {
     let mut ops = [&[nop(); 8][..], &[first, second], &[nop(); 8]].concat();
     ops.push(jump(CODE + 4 * ops.len() as u64, CODE));
     let mut program = Program::default();
     program.place(CODE, &ops);
     let (_, cycles) = program.run(Parameters::default(), 6 * ops.len());
-    assert_eq!(cycles, program.run(Parameters { memo_bytes: 0, ..Parameters::default() }, cycles.len()).1);
+    let usual = Parameters::default();
+    for other in [Parameters { memo_visits: 0, ..usual }, Parameters { memo_bytes: 0, shortcuts: false, ..usual }] {
+        assert_eq!(cycles, program.run(other, cycles.len()).1);
+    }
     let last = &cycles[5 * ops.len()..];
     last[9] - last[8]
 }

@@ -1,8 +1,9 @@
 //! The units that finish after their instruction has retired: the multiplier and divider, the FPU, a coprocessor,
 //! and results of a fixed latency.
 
+use super::op::Op;
 use super::query::Query;
-use super::run::Run;
+use super::run::{Port, Run};
 use super::uop::{Uop, Written};
 use crate::Shape;
 use crate::ledger::Charge;
@@ -26,61 +27,114 @@ impl Pending {
         self.writes.overlaps(hazards).then_some(cause.of(self.owner))
     }
 
+    fn wait(&mut self, cycles: u16) {
+        self.cycles -= cycles as u8;
+    }
+
     fn older(self) -> Self {
         Pending { cycles: self.cycles.saturating_sub(1), ..self }
     }
 }
 
-/// `MulDiv`: one operation at a time. Its result waits until the integer write port is free.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct MulDiv {
-    /// It took a request in the last cycle, which the memory stage may still kill.
-    starting: bool,
-    working: Option<Pending>,
-    /// It has more cycles to go than `working` says.
-    more: bool,
+/// All but the multiplier and divider.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Units {
+    pub fpu: Fpu,
+    pub coprocessor: Coprocessor,
+    pub late: LateResults,
 }
 
-impl MulDiv {
-    /// The rule learns a latency a piece at a time, so that long ones share their records.
-    const FIRST_PIECE: u8 = 8;
-    const LATER_PIECES: u8 = 16;
-
-    pub fn is_ready(&self) -> bool {
-        !self.starting && self.working.is_none()
+impl Units {
+    pub fn is_idle(&self) -> bool {
+        self.quiet_cycles() == u16::MAX
     }
 
-    /// The owner of an operation that keeps the next one in decode.
-    pub fn occupant(&self, port_free: bool) -> Option<Owner> {
-        self.unfinished(port_free).map(|pending| pending.owner).or(self.starting.then_some(Owner::NONE))
+    /// Cycles for which nothing happens but a division.
+    pub fn quiet_cycles(&self) -> u16 {
+        let busy = self.fpu.is_writing() || self.fpu.collides || !self.coprocessor.is_idle() || !self.late.is_idle();
+        if busy { 0 } else { self.fpu.dividing.map_or(u16::MAX, |pending| pending.cycles.into()) }
     }
 
     pub fn hazard(&self, hazards: Resources, port_free: bool) -> Option<Charge> {
-        self.unfinished(port_free)?.blocks(hazards, Cause::MulDiv)
+        self.fpu
+            .hazard(hazards)
+            .or_else(|| self.coprocessor.hazard(hazards, port_free))
+            .or_else(|| self.late.hazard(hazards))
+    }
+}
+
+/// `MulDiv`: one operation at a time. Its result waits until the integer write port is free.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct MulDiv {
+    /// The cycle in which it has the result, or in which it must ask for `more`; `u64::MAX` if it is idle.
+    due: u64,
+    more: bool,
+    /// The integer register that it writes, as a bit.
+    register: u32,
+    owner: Owner,
+}
+
+impl MulDiv {
+    pub const IDLE: MulDiv = MulDiv { due: u64::MAX, more: false, register: 0, owner: Owner::NONE };
+    /// The memo learns a latency a piece at a time, so that long ones share their records.
+    const FIRST_PIECE: u8 = 8;
+    const LATER_PIECES: u8 = 16;
+    const WHOLE: u8 = 128;
+
+    #[inline(always)]
+    pub fn due(&self) -> u64 {
+        self.due
     }
 
-    fn unfinished(&self, port_free: bool) -> Option<Pending> {
-        self.working.filter(|pending| pending.cycles > 0 || !port_free)
+    #[inline(always)]
+    pub fn is_idle(&self) -> bool {
+        self.due == u64::MAX
     }
 
-    /// `surviving` is the instruction that leaves the memory stage.
-    pub fn advance(&mut self, run: &mut Run, requested: bool, surviving: Option<&Uop>, port_free: bool) {
-        let starts = requested && self.is_ready();
-        self.working = self.unfinished(port_free).map(Pending::older);
-        if let (true, Some(uop @ &Uop { class: Class::MulDiv(kind, bytes), .. })) = (self.starting, surviving) {
-            let cycles = run.ask(Query::MulDivCycles { op: run.op, kind, bytes, most: Self::FIRST_PIECE });
-            self.working = Some(Pending::new(uop, cycles).older());
-            self.more = cycles > Self::FIRST_PIECE.into();
-        } else if let Some(pending) = self.working.as_mut().filter(|_| self.more) {
-            if pending.cycles == 1 {
-                run.turning_point = true;
-            }
-            if pending.cycles == 0 {
-                let cycles = run.ask(Query::MoreMulDivCycles { most: Self::LATER_PIECES }) as u8;
-                (pending.cycles, self.more) = (cycles - 1, cycles > Self::LATER_PIECES);
-            }
+    /// Whether it is about to ask for another piece.
+    #[inline(always)]
+    pub fn has_news(&self, now: u64) -> bool {
+        self.more && now >= self.due
+    }
+
+    #[inline(always)]
+    pub fn writes(&self, hazards: u32) -> bool {
+        hazards & self.register != 0
+    }
+
+    #[inline(always)]
+    pub fn charge(&self) -> Charge {
+        Cause::MulDiv.of(self.owner)
+    }
+
+    /// Whether it still has its operation at the end of this cycle.
+    #[inline(always)]
+    pub fn is_busy(&self, now: u64, port_free: bool) -> bool {
+        !self.is_idle() && (now < self.due || !port_free)
+    }
+
+    /// Takes the operation that leaves the memory stage.
+    #[inline(always)]
+    pub fn start<P: Port>(&mut self, run: &mut Run<P>, op: &Op, owner: Owner) {
+        let (most, (kind, bytes)) = (if P::RECORDS { Self::FIRST_PIECE } else { Self::WHOLE }, op.mul_div());
+        let cycles = run.ask(Query::MulDivCycles { op: run.op(), kind, bytes, most });
+        *self = MulDiv { due: run.now() + cycles, more: cycles > most.into(), register: op.status.register(), owner };
+    }
+
+    /// Call before a cycle that is not before [`MulDiv::due`].
+    #[inline(always)]
+    pub fn catch_up(&mut self, run: &mut Run<impl Port>) {
+        while self.has_news(run.now()) {
+            let cycles = run.ask(Query::MoreMulDivCycles { most: Self::LATER_PIECES });
+            (self.due, self.more) = (self.due + cycles - 1, cycles > Self::LATER_PIECES.into());
         }
-        self.starting = starts;
+    }
+
+    /// Counts from zero `now`, which [`MulDiv::catch_up`] has reached.
+    pub fn rebase(&mut self, now: u64) {
+        if !self.is_idle() {
+            self.due = self.due.saturating_sub(now);
+        }
     }
 }
 
@@ -114,6 +168,11 @@ impl Fpu {
         self.dividing.filter(|pending| pending.cycles > 0).map(|pending| pending.owner)
     }
 
+    /// Lets fewer cycles pass than [`Units::quiet_cycles`].
+    pub fn wait(&mut self, cycles: u16) {
+        self.dividing.iter_mut().for_each(|pending| pending.wait(cycles));
+    }
+
     /// Whether something may still raise flags.
     pub fn is_busy(&self) -> bool {
         self.is_writing() || self.divider().is_some()
@@ -129,14 +188,20 @@ impl Fpu {
         self.port.iter().chain([&self.dividing]).flatten().find_map(|pending| pending.blocks(hazards, Cause::Fpu))
     }
 
-    pub fn advance(&mut self, run: &mut Run, execute: Option<&Uop>, memory: Option<&Uop>, surviving: Option<&Uop>) {
+    pub fn advance(
+        &mut self,
+        run: &mut Run<impl Port>,
+        execute: Option<&Uop>,
+        memory: Option<&Uop>,
+        surviving: Option<&Uop>,
+    ) {
         self.collides = execute.and_then(pipeline_depth).is_some_and(|depth| {
             memory.and_then(pipeline_depth) == Some(depth + 1) || self.port.get(depth).is_some_and(Option::is_some)
         });
         self.port = [self.port[1], self.port[2], None];
         self.dividing = self.dividing.filter(|pending| pending.cycles > 0).map(Pending::older);
         let Some(uop) = surviving else { return };
-        let op = run.op;
+        let op = run.op();
         let query = match (uop.class, pipeline_depth(uop)) {
             (Class::FloatDiv(precision), _) => Query::FloatDivCycles { op, precision },
             (Class::FloatSqrt(precision), _) => Query::FloatSqrtCycles { op, precision },
@@ -167,6 +232,10 @@ fn enqueue(queue: &mut [Option<Pending>; 2], pending: Option<Pending>) {
 }
 
 impl Coprocessor {
+    fn is_idle(&self) -> bool {
+        !self.blocked && !self.is_busy() && !self.has_response()
+    }
+
     pub fn is_blocked(&self) -> bool {
         self.blocked
     }
@@ -190,7 +259,7 @@ impl Coprocessor {
     }
 
     pub fn advance(&mut self, port_free: bool) {
-        if *self == Coprocessor::default() {
+        if self.is_idle() {
             return;
         }
         self.blocked &= self.commands[1].is_some();
@@ -208,10 +277,10 @@ impl Coprocessor {
     }
 
     /// Takes the command of the instruction that enters write-back, unless the queue is full.
-    pub fn accept(&mut self, run: &mut Run, uop: &Uop) -> bool {
+    pub fn accept(&mut self, run: &mut Run<impl Port>, uop: &Uop) -> bool {
         self.blocked = self.commands[1].is_some();
         if !self.blocked {
-            self.leaving = Some(Pending::new(uop, run.ask(Query::Outcome { op: run.op })));
+            self.leaving = Some(Pending::new(uop, run.ask(Query::Outcome { op: run.op() })));
         }
         !self.blocked
     }
@@ -224,6 +293,10 @@ pub(super) struct LateResults([Pending; (Shape::MAX_LATENCY - Self::STAGES) as u
 impl LateResults {
     /// The distance that the interlocks of execute, memory and write-back cover.
     const STAGES: u8 = 4;
+
+    fn is_idle(&self) -> bool {
+        self.0.iter().all(|pending| pending.cycles == 0)
+    }
 
     pub fn hazard(&self, hazards: Resources) -> Option<Charge> {
         self.0.iter().find_map(|pending| pending.blocks(hazards, Cause::Operand))

@@ -1,25 +1,38 @@
-//! An operation as the pipeline's latches hold it: its shape, cut down so that states are small and recur.
+//! An operation as the units see it: its shape, cut down so that states are small and recur.
 
-use crate::{Class, Flags, MemoryOp, Owner, Resources, Shape, Transfer};
+use super::op::Op;
+use crate::{Class, Code, Flags, MemoryOp, Owner, Resources, Shape, Transfer};
 
 /// At most one register, and perhaps [`Resources::MEMORY`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Written(u8);
 
 impl Written {
-    pub const NONE: Written = Written(0);
     const MEMORY: u8 = 0x80;
 
     fn new(writes: Resources) -> Self {
         Written(((writes.0 & !1).trailing_zeros() as u8 % 64) | ((writes.0 & 1) as u8 * Self::MEMORY))
     }
 
-    pub fn resources(self) -> Resources {
-        Resources(1 << (self.0 % 64) & !1 | u64::from(self.0 >> 7))
+    pub fn from_bits(bits: u8) -> Self {
+        Written(bits)
+    }
+
+    pub fn bits(self) -> u8 {
+        self.0
+    }
+
+    /// Its bit in [`Resources`]; 0 if there is none.
+    pub fn register(self) -> u8 {
+        self.0 % 64
+    }
+
+    pub fn has_memory(self) -> bool {
+        self.0 & Self::MEMORY != 0
     }
 
     pub fn overlaps(self, hazards: Resources) -> bool {
-        self.resources().0 & hazards.0 != 0
+        (1 << self.register() & !1 | u64::from(self.has_memory())) & hazards.0 != 0
     }
 
     pub fn has_float(self) -> bool {
@@ -41,9 +54,8 @@ pub(super) struct Uop {
 }
 
 impl Uop {
-    /// Also gives what an earlier operation's pending write makes this one wait for.
-    pub fn new(shape: Shape) -> (Uop, Resources) {
-        let Shape { reads, offset, class, transfer, flags, size, latency, owner, .. } = shape;
+    fn new(shape: Shape) -> Uop {
+        let Shape { offset, class, transfer, flags, size, latency, owner, .. } = shape;
         let writes = Written::new(shape.writes);
         let distance = latency.min(Shape::MAX_LATENCY).max(match class {
             _ if writes.has_float() => 4,
@@ -55,12 +67,7 @@ impl Uop {
             _ if transfer == Transfer::Indirect => 2,
             _ => 1,
         });
-        let hazards = reads | Resources(shape.writes.0 & !Resources::MEMORY.0);
-        (Uop { offset, flags, class, transfer, writes, size, distance, owner }, hazards)
-    }
-
-    pub fn uses_data_cache(&self) -> bool {
-        matches!(self.class, Class::Memory(..) | Class::FenceTranslations)
+        Uop { offset, flags, class, transfer, writes, size, distance, owner }
     }
 
     pub fn has(&self, flags: Flags) -> bool {
@@ -76,5 +83,45 @@ impl Uop {
         } else {
             kept
         }
+    }
+}
+
+/// All that decode makes of an encoding.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Decoded {
+    pub op: Op,
+    pub uop: Uop,
+    /// What an earlier operation's pending write makes this one wait for.
+    pub hazards: Resources,
+}
+
+/// Recently decoded encodings.
+pub(super) struct Uops(Box<[Decoded; 1 << Uops::INDEX_BITS]>);
+
+impl Uops {
+    const INDEX_BITS: u32 = 13;
+
+    pub fn new() -> Self {
+        // No entry may begin with bits that would find it.
+        let mut entries = vec![Decoded::default(); 1 << Self::INDEX_BITS];
+        entries[0].op.bits = 1;
+        Uops(entries.try_into().ok().expect("the length is right"))
+    }
+
+    #[inline(always)]
+    pub fn find(&mut self, bits: u32, code: &dyn Code) -> &Decoded {
+        let entry = &mut self.0[(bits.wrapping_mul(0x9e37_79b1) >> (32 - Self::INDEX_BITS)) as usize];
+        if entry.op.bits != bits {
+            Self::fill(entry, bits, code);
+        }
+        entry
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn fill(entry: &mut Decoded, bits: u32, code: &dyn Code) {
+        let shape = code.shape(bits);
+        let (uop, hazards) = (Uop::new(shape), shape.reads | Resources(shape.writes.0 & !Resources::MEMORY.0));
+        *entry = Decoded { op: Op::new(bits, &uop, hazards), uop, hazards };
     }
 }

@@ -2,17 +2,21 @@
 //!
 //! This is the timed simulator's inner loop: when the memo replays a batch, nothing else runs.
 
-use std::hint::cold_path;
+use std::hint::{cold_path, select_unpredictable};
 
 use mmu::Fence;
 
 use super::data_arrays::DataArrays;
 use super::fetch_arrays::FetchArrays;
-use super::predecode::Uops;
+use super::memory::MemorySystem;
+use super::pipeline::Parts;
 use super::predictor::{Kind, Predictor, Slot, Update, Write};
 use super::query::{Fetched, Lookup, Query, Requester};
+use super::uop::Uops;
 use super::{BOOT_CYCLES, Parameters, latency};
+use crate::automaton::Automaton;
 use crate::cache::Holding;
+use crate::ledger::Tally;
 use crate::memo::{Ending, Tables};
 use crate::{AccessKind, Batch, Code, LINE_SIZE, MemoryOp};
 
@@ -37,7 +41,12 @@ pub(super) struct Arrays {
     pub events: Events,
     pub uops: Uops,
     pub fetch: FetchArrays,
-    predictor: Predictor,
+    pub predictor: Predictor,
+    pub memory: Automaton<MemorySystem>,
+    /// The parts that every cycle looks at.
+    pub forced: Parts,
+    /// The cycles that the memo has no record of.
+    pub tally: Tally,
     data: DataArrays,
     /// Cycles of the multiplier and divider that the rule has not been told about.
     mul_div_left: u64,
@@ -54,10 +63,22 @@ impl Arrays {
             [(0x1_0042, 0x1_0000, Kind::Jump), (0x1_0014, 0x1000_0000, Kind::Jump), (0x1000_000a, entry, Kind::Return)]
         {
             fetch.start_refill(pc);
-            predictor.update(&Write::new(pc, target, Update { kind: Some(kind), slot: Slot::Fresh }, false));
+            predictor.btb.update(&Write::new(pc, target, Update { kind: Some(kind), slot: Slot::Fresh }, false));
         }
         let (events, uops, data) = (Events::default(), Uops::new(), DataArrays::new(&parameters));
-        Arrays { parameters, events, uops, fetch, predictor, data, mul_div_left: 0, data_used_bus_last: true }
+        Arrays {
+            parameters,
+            events,
+            uops,
+            fetch,
+            predictor,
+            memory: Automaton::new(MemorySystem::default()),
+            forced: if parameters.shortcuts { Parts::empty() } else { Parts::all() },
+            tally: Tally::default(),
+            data,
+            mul_div_left: 0,
+            data_used_bus_last: true,
+        }
     }
 
     #[inline(always)]
@@ -74,6 +95,21 @@ pub(super) struct World<'a> {
     pub code: &'a dyn Code,
 }
 
+impl World<'_> {
+    /// [`Query::Load`], [`Query::LoadAfterStores`] and [`Query::Store`] in one, without a branch between them.
+    #[inline(always)]
+    pub fn access_plainly(&mut self, op: u8, writes: bool, bytes: u8, stores: u8) -> u64 {
+        let (data, address) = (&mut self.arrays.data, self.batch.outcomes.get(op));
+        let stores = select_unpredictable(writes, 0, stores);
+        if data.hinted(address).is_some_and(|holding| (holding == Holding::Dirty) | !writes) {
+            data.note_store_if(writes, address, bytes);
+            return Lookup::Hit as u64 | data.hazard(address, bytes, stores);
+        }
+        let kind = if writes { MemoryOp::Store } else { MemoryOp::Load };
+        self.arrays.access(self.batch, Requester::Op(op), kind, bytes, stores, false)
+    }
+}
+
 impl Tables for World<'_> {
     type Query = Query;
 
@@ -85,17 +121,16 @@ impl Tables for World<'_> {
             Query::End(ending) => return Err(ending),
             Query::Predict { ref probe } => arrays.predictor.predict(probe),
             Query::Taken { op } => (batch.taken() == op).into(),
-            Query::Fetch { pc, touch } => arrays.fetch.hit(pc, touch, &arrays.predictor).unwrap_or_else(|| {
-                cold_path();
-                arrays.fetch.fetch(pc, touch, &arrays.predictor, code).encode()
-            }),
+            Query::Fetch { pc, touch } => {
+                Fetched::with_lookups(arrays.fetch.fetch(pc, touch, code), arrays.predictor.btb.occupied(pc))
+            }
             Query::Load { op, bytes } => match arrays.data.hinted(outcomes.get(op)) {
                 Some(_) => Lookup::Hit as u64,
                 None => arrays.access(batch, Requester::Op(op), MemoryOp::Load, bytes, 0, false),
             },
             Query::Store { op, bytes } => match arrays.data.hinted(outcomes.get(op)) {
                 Some(Holding::Dirty) => {
-                    arrays.data.note_store(outcomes.get(op), bytes);
+                    arrays.data.note_store_if(true, outcomes.get(op), bytes);
                     Lookup::Hit as u64
                 }
                 _ => arrays.access(batch, Requester::Op(op), MemoryOp::Store, bytes, 0, false),
@@ -138,9 +173,7 @@ impl Arrays {
             AccessKind::Fault => Lookup::Fault,
         };
         let hazard = if stores == 0 { 0 } else { self.data.hazard(address, bytes, stores) };
-        if kind.writes() {
-            self.data.note_store(address, bytes);
-        }
+        self.data.note_store_if(kind.writes(), address, bytes);
         lookup as u64 | hazard
     }
 
@@ -149,17 +182,22 @@ impl Arrays {
         let outcomes = batch.outcomes;
         match *query {
             Query::NextPc => batch.next_pc,
-            Query::Train { shift, age, taken, index } => {
-                self.predictor.train(shift, index, age, taken);
+            Query::Train { shift, age, taken, index } => self.predictor.train(shift, index, age, taken).into(),
+            Query::UpdateBtb { ref write } => {
+                self.predictor.btb.update(write);
                 0
             }
-            Query::UpdateBtb { ref write } => self.predictor.update(write).into(),
+            Query::ShiftHistory { shift } => {
+                self.predictor.shift(shift);
+                0
+            }
+            Query::PeekReturn => self.predictor.stack.top().map_or(0, |address| address | 1),
             Query::PushReturn { address } => {
-                self.predictor.push(address);
+                self.predictor.stack.push(address);
                 0
             }
             Query::PopReturn => {
-                self.predictor.pop();
+                self.predictor.stack.pop();
                 0
             }
             Query::LoadAfterStores { op, bytes, stores } => match self.data.hinted(outcomes.get(op)) {
@@ -186,6 +224,20 @@ impl Arrays {
                 self.data.grant();
                 0
             }
+            Query::TouchBtb => {
+                self.predictor.btb.touch();
+                0
+            }
+            Query::StartRefill { pc } => {
+                self.fetch.start_refill(pc);
+                self.events.icache_misses += 1;
+                self.data_used_bus_last = false;
+                0
+            }
+            Query::Unpredicted { pc } => {
+                (!self.predictor.btb.matches(pc) && !self.predictor.btb.matches((pc | 3).wrapping_add(1))).into()
+            }
+            Query::Probe => self.data.hold(self.fetch.refill, Holding::Branch) as u64,
             _ => self.answer_rare(query, batch, code, *clock),
         }
     }
@@ -202,23 +254,16 @@ impl Arrays {
             Query::Outcome { op } => return outcomes.get(op),
             Query::ClockPhase { elapsed } => return (clock + u64::from(elapsed) + u64::from(BOOT_CYCLES)) % 32,
 
-            Query::Translate { pc } => return (self.fetch.translate(pc, true) == Err((Fetched::TlbMiss, None))).into(),
-            Query::TouchBtb => self.predictor.touch(),
-            Query::FlushBtb => self.predictor.flush(),
-            Query::ShiftHistory { shift } => self.predictor.shift(shift),
-            Query::PeekReturn => return self.predictor.return_address().map_or(0, |address| address | 1),
-            Query::StartRefill { pc } => {
-                self.fetch.start_refill(pc);
-                self.events.icache_misses += 1;
-                self.data_used_bus_last = false;
-            }
+            Query::Translate { pc } => return self.fetch.misses_tlb(pc).into(),
+            Query::FlushBtb => self.predictor.btb.flush(),
+
             Query::FinishRefill { keep, unstarted } => {
                 let address = self.fetch.refill * LINE_SIZE;
                 let mut line = code.line(address).filter(|_| keep).copied();
                 if let Some(bytes) = &mut line {
                     batch.undo_writes(unstarted, address, bytes, code);
                 }
-                self.fetch.finish_refill(line.as_ref(), &self.uops, code);
+                self.fetch.finish_refill(line.as_ref(), &mut self.uops, code);
             }
             Query::FlushIcache => self.fetch.flush(),
             Query::SwitchContext => self.fetch.switch_context(code.context()),
@@ -245,7 +290,7 @@ impl Arrays {
                     };
                     code.walk(self.fetch.context.root.unwrap_or(0), self.fetch.miss.0, &earlier)
                 };
-                return self.data.walk.reads().len() as u64 + 4 * u64::from(self.data.walk.page.unreadable);
+                return self.data.walk.reads().len() as u64 - 1 + 4 * u64::from(self.data.walk.page.unreadable);
             }
             Query::CachedPte { step } => return self.data.find_pte(step, false).into(),
             Query::CachePte { step } => _ = self.data.find_pte(step, true),
@@ -254,7 +299,6 @@ impl Arrays {
                 return self.access(batch, who, kind, bytes, stores, walked);
             }
             Query::MarkDirty { op } => _ = self.data.hold(self.line_of(batch, Requester::Op(op)), Holding::Dirty),
-            Query::Probe => return self.data.hold(self.fetch.refill, Holding::Branch) as u64,
             Query::Arbitrate => return (!self.data_used_bus_last).into(),
             Query::UseBusForDevice => self.data_used_bus_last = true,
             _ => unreachable!("{query:?} is answered inline"),

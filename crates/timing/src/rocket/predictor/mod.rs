@@ -1,98 +1,29 @@
 //! The tables of `BTB.scala`: the branch target buffer, the branch history table and the return address stack.
 
+mod btb;
+mod guess;
 mod signals;
 
-use mmu::{PseudoLru, Touch};
+use std::hint::select_unpredictable;
 
+use btb::{Btb, page_of, word_of};
+pub(super) use guess::{Guess, Stamp};
 pub(super) use signals::{Interest, Kind, Prediction, Probe, Shift, Slot, Update, Write};
 
-/// An entry keeps this many low bits of an address, and shares the rest with other entries through a page tag.
-const MATCH_BITS: u32 = 14;
-const WORDS: usize = 1 << (MATCH_BITS - 2);
-const PAGES: usize = 6;
 const BHT_ENTRIES: usize = 512;
-const MAX_ENTRIES: usize = 64;
-
-#[derive(Clone, Copy, Default)]
-#[repr(align(8))]
-struct Entry {
-    word: u16,
-    target: u16,
-    /// One more than the index of the page's tag, as in the RTL.
-    page: u8,
-    target_page: u8,
-    kind: u8,
-    /// [`Prediction::UPPER_HALF`] or 0.
-    half: u8,
-}
-
-impl Entry {
-    #[inline(always)]
-    fn new(write: &Write, kind: Kind, page: u8, target_page: u8) -> Self {
-        let half = u8::from(write.offset & 2 != 0) * Prediction::UPPER_HALF;
-        Entry {
-            word: write.offset / 4,
-            target: write.target_offset,
-            page: page + 1,
-            target_page,
-            kind: kind as u8,
-            half,
-        }
-    }
-}
-
-/// An entry with its page tags looked up.
-#[derive(Clone, Copy)]
-struct Route {
-    touch: Touch,
-    /// For a transfer that is predicted taken.
-    answer: u64,
-    page: u32,
-    is_branch: bool,
-    is_return: bool,
-}
-
-/// In `Predictor::matching`.
-const NONE: u8 = u8::MAX;
-const SEVERAL: u8 = u8::MAX - 1;
-/// Matches no page, and reads as page 0 in a target.
-const NO_PAGE: u32 = 1 << 31;
 
 pub(super) struct Predictor {
-    entries: [Entry; MAX_ENTRIES],
-    /// Long enough for any byte to index it.
-    routes: [Route; 256],
-    valid: u64,
-    recency: PseudoLru,
-    /// For each word of a page, the valid entry that matches it. It is twice as long, so that any `Probe::word` fits.
-    matching: [u8; 2 * WORDS],
-    /// Bit n says whether any entry matches word n of a line.
-    occupied: [u16; WORDS / 16],
-    /// For each word, the entry that its last lookup named.
-    last_match: [u8; 2 * WORDS],
-    last_hit: u8,
-    /// Indexed by `Entry::page`, so the first and the last are never valid.
-    pages: [u32; 8],
-    next_page: usize,
+    pub btb: Btb,
+    pub stack: ReturnStack,
     bht: [bool; BHT_ENTRIES],
     /// The newest outcome is bit 0. Bits beyond the eighth let a misprediction go back.
     history: u64,
     /// The BHT index bits of each history.
     hashes: [u16; 256],
-    ras: Vec<u64>,
-    ras_top: usize,
-    ras_depth: usize,
-}
-
-fn page_of(pc: u64) -> u32 {
-    (pc << 25 >> 25 >> MATCH_BITS) as u32
-}
-
-fn word_of(pc: u64) -> usize {
-    (pc >> 2) as usize % WORDS
 }
 
 /// Before the history is mixed in.
+#[inline(always)]
 pub(super) fn bht_index(pc: u64) -> u16 {
     let word = (pc >> 2) as usize;
     ((word ^ (word / BHT_ENTRIES) & 3) % BHT_ENTRIES) as u16
@@ -103,22 +34,11 @@ impl Predictor {
         // The RTL shifts outcomes in at the top, and multiplies by sqrt(3)/2.
         let hash = |history: usize| u16::from((history as u8).reverse_bits().wrapping_mul(221) >> 5) << 6;
         Predictor {
-            entries: [Entry::default(); MAX_ENTRIES],
-            routes: [Route { touch: Touch::NONE, answer: 0, page: NO_PAGE, is_branch: false, is_return: false }; 256],
-            valid: 0,
-            recency: PseudoLru::new(btb_entries),
-            matching: [NONE; 2 * WORDS],
-            occupied: [0; WORDS / 16],
-            last_match: [0; 2 * WORDS],
-            last_hit: 0,
-            pages: [NO_PAGE; 8],
-            next_page: 0,
+            btb: Btb::new(btb_entries),
+            stack: ReturnStack { addresses: vec![0; ras_entries], top: 0, depth: 0 },
             bht: [false; BHT_ENTRIES],
             history: 0,
             hashes: std::array::from_fn(hash),
-            ras: vec![0; ras_entries],
-            ras_top: 0,
-            ras_depth: 0,
         }
     }
 
@@ -127,254 +47,65 @@ impl Predictor {
         self.history = self.history >> shift.drop << shift.count | u64::from(shift.bits);
     }
 
+    /// Enters an outcome into the history, if there `is` one.
+    #[inline(always)]
+    pub fn speculate(&mut self, is: bool, taken: bool) {
+        self.history = select_unpredictable(is, self.history << 1 | u64::from(taken), self.history);
+    }
+
     #[inline(always)]
     fn bht_entry(&mut self, index: u16, history: u64) -> &mut bool {
         &mut self.bht[usize::from(index ^ self.hashes[usize::from(history as u8)]) % BHT_ENTRIES]
     }
 
-    /// Records a branch's outcome under the history of `age` branches ago.
+    /// Records a branch's outcome under the history of `age` branches ago, and says whether that changed the entry.
     #[inline(always)]
-    pub fn train(&mut self, shift: Shift, index: u16, age: u8, taken: bool) {
+    pub fn train(&mut self, shift: Shift, index: u16, age: u8, taken: bool) -> bool {
         self.shift(shift);
-        *self.bht_entry(index, self.history >> age) = taken;
+        std::mem::replace(self.bht_entry(index, self.history >> age), taken) != taken
     }
 
-    /// Looks up a fetch address.
+    /// Looks up a fetch address, and gives an encoded [`Prediction`].
     #[inline(always)]
     pub fn predict(&mut self, probe: &Probe) -> u64 {
         self.shift(probe.shift);
         let bht = *self.bht_entry(probe.bht_index, self.history);
-        let answer = match self.matching[usize::from(probe.word) % (2 * WORDS)] {
-            NONE => 0,
-            SEVERAL => self.zap(probe, bht),
-            index => self.follow(probe, index, bht),
-        };
-        (answer | u64::from(bht)) & i64::from(probe.mask) as u64
+        let found = self.btb.look_up((probe.word.into(), probe.page), bht, probe.touch, &self.stack);
+        (found | u64::from(bht)) & i64::from(probe.mask) as u64
     }
 
+    /// The same with nothing worked out beforehand. The answer has the BHT's bit only for a `branch`.
     #[inline(always)]
-    fn follow(&mut self, probe: &Probe, index: u8, bht: bool) -> u64 {
-        self.last_match[usize::from(probe.word) % (2 * WORDS)] = index;
-        let route = &self.routes[usize::from(index)];
-        if route.page != probe.page {
-            return Prediction::MATCHED.into();
-        }
-        if route.is_branch && !bht {
-            return (route.answer as u8 - Prediction::TAKEN).into();
-        }
-        self.last_hit = index;
-        if probe.touch {
-            self.recency.apply(route.touch);
-        }
-        match route.is_return.then(|| self.return_address()).flatten() {
-            Some(address) => u64::from(route.answer as u8) | address << Prediction::TARGET_SHIFT,
-            None => route.answer,
-        }
+    pub fn predict_at(&mut self, pc: u64, branch: bool, touch: bool) -> u64 {
+        let bht = *self.bht_entry(bht_index(pc), self.history);
+        self.btb.look_up((word_of(pc), page_of(pc)), bht, touch, &self.stack) | u64::from(bht & branch)
     }
+}
 
+pub(super) struct ReturnStack {
+    addresses: Vec<u64>,
+    top: usize,
+    depth: usize,
+}
+
+impl ReturnStack {
     #[inline(always)]
-    fn route(&self, index: usize, entry: Entry) -> Route {
-        let target =
-            u64::from(self.pages[usize::from(entry.target_page + 1) % 8]) << MATCH_BITS | u64::from(entry.target);
-        let found = Prediction::MATCHED | Prediction::HIT | Prediction::TAKEN | entry.half;
-        Route {
-            touch: self.recency.touch_of(index),
-            answer: u64::from(found) | target << Prediction::TARGET_SHIFT,
-            page: self.pages[usize::from(entry.page) % 8],
-            is_branch: entry.kind & Kind::Branch as u8 != 0,
-            is_return: entry.kind & Kind::Return as u8 != 0,
-        }
-    }
-
-    /// The valid entries for a word.
-    fn entries_for(&self, word: usize) -> impl Iterator<Item = usize> + use<> {
-        let found =
-            (0..self.recency.ways()).map(|index| u64::from(usize::from(self.entries[index].word) == word) << index);
-        let mut rest = found.sum::<u64>() & self.valid;
-        std::iter::from_fn(move || {
-            Some(rest.trailing_zeros() as usize).filter(|_| rest != 0).inspect(|_| rest &= rest - 1)
-        })
-    }
-
-    /// Removes duplicates, and follows the blend of them that the RTL's one-hot multiplexers make.
-    #[inline(never)]
-    fn zap(&mut self, probe: &Probe, bht: bool) -> u64 {
-        let (mut index, mut blend) = (0, Entry::default());
-        for at in self.entries_for(probe.word.into()) {
-            let entry = self.entries[at];
-            self.valid &= !(1 << at);
-            index |= at as u8;
-            blend.target |= entry.target;
-            blend.page |= entry.page;
-            blend.target_page |= entry.target_page;
-            blend.half |= entry.half;
-            blend.kind |= entry.kind;
-        }
-        if usize::from(blend.target_page) >= PAGES {
-            blend.target_page -= 2;
-        }
-        self.set_matching(probe.word.into(), NONE);
-        let blend = self.route(index.into(), blend);
-        let own = std::mem::replace(&mut self.routes[usize::from(index)], blend);
-        let answer = self.follow(probe, index, bht);
-        self.routes[usize::from(index)] = own;
-        answer | u64::from(Prediction::ZAPPED)
-    }
-
-    /// Marks the entry of the last taken prediction as used.
-    pub fn touch(&mut self) {
-        self.recency.touch(self.last_hit.into());
-    }
-
-    /// The words of the line at `pc` that some entry matches, whatever its page.
-    #[inline(always)]
-    pub fn occupied(&self, pc: u64) -> u16 {
-        self.occupied[word_of(pc) / 16]
-    }
-
-    /// Those of them, other than the `expected` ones, for which a lookup would do something.
-    pub fn strays(&self, pc: u64, expected: u16) -> u16 {
-        let mut strays = self.occupied(pc) & !expected;
-        let mut rest = strays;
-        while rest != 0 {
-            let word = rest.trailing_zeros() as usize;
-            rest &= rest - 1;
-            let entry = self.entries.get(usize::from(self.matching[word_of(pc) / 16 * 16 + word]));
-            if entry.is_some_and(|entry| self.pages[usize::from(entry.page) % 8] != page_of(pc)) {
-                strays &= !(1 << word);
-            }
-        }
-        strays
-    }
-
-    /// Writes an entry, and says whether a page tag was replaced.
-    #[inline]
-    pub fn update(&mut self, write: &Write) -> bool {
-        !self.retarget(write) && self.replace(write)
-    }
-
-    /// Does the common update, if this is one: a word's only entry stays where it is, and within its page.
-    #[inline(always)]
-    fn retarget(&mut self, write: &Write) -> bool {
-        let word = usize::from(write.offset / 4) % WORDS;
-        let index = usize::from(self.last_match[word]) % MAX_ENTRIES;
-        let (Update { kind: Some(kind), slot: Slot::Matched }, false) = (write.update, write.overridden) else {
-            return false;
-        };
-        let page = self.routes[index].page;
-        if usize::from(self.matching[word]) != index || page != write.page || page != write.target_page {
-            return false;
-        }
-        let page = self.entries[index].page;
-        self.entries[index] = Entry::new(write, kind, page - 1, page - 1);
-        self.routes[index] = self.route(index, self.entries[index]);
-        self.recency.apply(self.routes[index].touch);
-        true
-    }
-
-    #[inline(never)]
-    fn replace(&mut self, write: &Write) -> bool {
-        let word = usize::from(write.offset / 4) % WORDS;
-        let named = match write.update.slot {
-            Slot::Fresh => NONE,
-            Slot::Matched => self.last_match[word],
-            Slot::Unknown if self.matching[word] == NONE => 0,
-            Slot::Unknown => self.entries_for(word).next().unwrap_or(0) as u8,
-            Slot::First => 0,
-        };
-        let index = Some(usize::from(named))
-            .filter(|&index| index < self.recency.ways())
-            .unwrap_or_else(|| self.recency.victim());
-        self.recency.touch(index);
-        let find = |wanted: u32| self.pages[1..=PAGES].iter().position(|&tag| tag == wanted);
-        let old_page = usize::from(self.entries[index % MAX_ENTRIES].page) % 8;
-        let page_hit = if self.pages[old_page] == write.page { Some(old_page - 1) } else { find(write.page) };
-        let hits = (page_hit, if write.page == write.target_page { page_hit } else { find(write.target_page) });
-        let (page, target_page) =
-            if let (Some(page), Some(target)) = hits { (page, target) } else { self.claim_pages(write, hits) };
-
-        let was_valid = self.valid >> index & 1 != 0;
-        let valid = if write.overridden { was_valid } else { write.update.kind.is_some() };
-        let entry = Entry::new(write, write.update.kind.unwrap_or(Kind::Branch), page as u8, target_page as u8);
-        let old = usize::from(std::mem::replace(&mut self.entries[index % MAX_ENTRIES], entry).word) % WORDS;
-        let replaced_page = hits.0.is_none() || hits.1.is_none();
-        self.routes[index % MAX_ENTRIES] = self.route(index, entry);
-        if replaced_page {
-            self.reroute();
-        }
-        if (was_valid, old) != (valid, word) {
-            self.valid &= !(1 << index);
-            if was_valid {
-                self.unmatch(old);
-            }
-            if valid {
-                self.valid |= 1 << index;
-                self.set_matching(word, if self.matching[word] == NONE { index as u8 } else { SEVERAL });
-            }
-        }
-        replaced_page
-    }
-
-    #[cold]
-    fn reroute(&mut self) {
-        for index in 0..self.recency.ways() {
-            self.routes[index] = self.route(index, self.entries[index]);
-        }
-    }
-
-    /// Call when one of a word's entries has gone.
-    fn unmatch(&mut self, word: usize) {
-        if self.matching[word] != SEVERAL {
-            return self.set_matching(word, NONE);
-        }
-        let mut left = self.entries_for(word);
-        let first = left.next().map_or(NONE, |index| index as u8);
-        self.set_matching(word, if left.next().is_some() { SEVERAL } else { first });
-    }
-
-    /// Replaces page tags so that a transfer's page and its target's have one. Entries that used an old tag stay.
-    #[cold]
-    fn claim_pages(&mut self, write: &Write, (page_hit, target_hit): (Option<usize>, Option<usize>)) -> (usize, usize) {
-        let same = write.page == write.target_page;
-        let at = page_hit.or(target_hit.map(|hit| (hit + 1) % PAGES)).unwrap_or(self.next_page);
-        let target_at = target_hit.unwrap_or(if same { at } else { (at + 1) % PAGES });
-        (self.pages[at + 1], self.pages[target_at + 1]) = (write.page, write.target_page);
-        let next = self.next_page + usize::from(page_hit.is_none()) + usize::from(!same && target_hit.is_none());
-        self.next_page = if next >= PAGES { next % 2 } else { next };
-        (at, target_at)
-    }
-
-    fn set_matching(&mut self, word: usize, entry: u8) {
-        self.matching[word % WORDS] = entry;
-        let occupied = &mut self.occupied[word % WORDS / 16];
-        *occupied = *occupied & !(1 << (word % 16)) | u16::from(entry != NONE) << (word % 16);
-    }
-
-    /// Empties the BTB.
-    pub fn flush(&mut self) {
-        while self.valid != 0 {
-            self.set_matching(self.entries[self.valid.trailing_zeros() as usize].word.into(), NONE);
-            self.valid &= self.valid - 1;
-        }
-    }
-
-    #[inline(always)]
-    pub fn return_address(&self) -> Option<u64> {
-        self.ras.get(self.ras_top).copied().filter(|_| self.ras_depth > 0)
+    pub fn top(&self) -> Option<u64> {
+        self.addresses.get(self.top).copied().filter(|_| self.depth > 0)
     }
 
     #[inline(always)]
     pub fn push(&mut self, address: u64) {
-        self.ras_depth = (self.ras_depth + 1).min(self.ras.len());
-        self.ras_top = if self.ras_top + 1 < self.ras.len() { self.ras_top + 1 } else { 0 };
-        self.ras[self.ras_top] = address;
+        self.depth = (self.depth + 1).min(self.addresses.len());
+        self.top = if self.top + 1 < self.addresses.len() { self.top + 1 } else { 0 };
+        self.addresses[self.top] = address;
     }
 
     #[inline(always)]
     pub fn pop(&mut self) {
-        if self.ras_depth > 0 {
-            self.ras_depth -= 1;
-            self.ras_top = self.ras_top.checked_sub(1).unwrap_or(self.ras.len() - 1);
+        if self.depth > 0 {
+            self.depth -= 1;
+            self.top = self.top.checked_sub(1).unwrap_or(self.addresses.len() - 1);
         }
     }
 }

@@ -1,6 +1,7 @@
 //! What goes into the predictors and what comes out, packed to fit the memo's queries and answers.
 
-use super::{MATCH_BITS, WORDS, bht_index, page_of, word_of};
+use super::bht_index;
+use super::btb::{MATCH_BITS, page_of, word_of};
 
 /// `CFIType`, as what it makes a lookup do: ask the BHT, nothing, or ask the return address stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -19,8 +20,6 @@ pub(crate) enum Slot {
     First,
     /// The one that matched.
     Matched,
-    /// The word holds no transfer and was not looked up: whichever of the two above applies.
-    Unknown,
     /// The least recently used, since pre-decode overruled the lookup.
     Fresh,
 }
@@ -59,6 +58,11 @@ impl Write {
             target_offset: offset(target),
         }
     }
+
+    /// The address bits that the entry will match.
+    pub fn offset(&self) -> u64 {
+        self.offset.into()
+    }
 }
 
 /// Changes to the global history that the table has not seen yet: drop the newest bits, then add some.
@@ -70,14 +74,16 @@ pub(crate) struct Shift {
 }
 
 impl Shift {
-    pub fn push(&mut self, taken: bool) {
-        self.count += 1;
-        self.bits = self.bits << 1 | u8::from(taken);
+    #[inline(always)]
+    pub fn new(drop: u8, outcome: Option<bool>) -> Self {
+        Shift { drop, count: outcome.is_some().into(), bits: (outcome == Some(true)).into() }
     }
 
-    pub fn rewind(&mut self, age: u8) {
-        let own = age.min(self.count);
-        *self = Shift { drop: self.drop + age - own, count: self.count - own, bits: self.bits >> own };
+    /// Adds a later change.
+    pub fn append(&mut self, later: Shift) {
+        let own = later.drop.min(self.count);
+        let bits = self.bits >> own << later.count | later.bits;
+        *self = Shift { drop: self.drop + later.drop - own, count: self.count - own + later.count, bits };
     }
 
     /// Whether it must be handed over before it can change again.
@@ -104,7 +110,6 @@ pub(crate) enum Interest {
 pub(crate) struct Probe {
     pub(super) shift: Shift,
     pub(super) page: u32,
-    /// `WORDS` if the address is in the middle of a word, where no entry matches.
     pub(super) word: u16,
     pub(super) bht_index: u16,
     /// The bits of the answer that matter. Its sign extends over the target.
@@ -114,7 +119,7 @@ pub(crate) struct Probe {
 
 impl Probe {
     pub fn new(pc: u64, shift: Shift, interest: Interest, touch: bool) -> Self {
-        let word = if pc & 2 == 0 { word_of(pc) } else { WORDS } as u16;
+        let word = word_of(pc) as u16;
         let mask = match interest {
             Interest::Nothing => Prediction::ZAPPED,
             Interest::Use => Prediction::ZAPPED | Prediction::TAKEN,
@@ -133,35 +138,46 @@ impl Prediction {
     pub(super) const BHT: u8 = 1;
     pub(super) const TAKEN: u8 = 2;
     pub(super) const UPPER_HALF: u8 = 4;
-    pub(super) const MATCHED: u8 = 8;
-    pub(super) const HIT: u8 = 16;
+    pub(super) const HIT: u8 = 8;
+    pub(super) const MATCHED: u8 = 16;
     pub(super) const ZAPPED: u8 = 32;
     pub(super) const TARGET_SHIFT: u32 = 25;
+    /// The width of [`Prediction::index`].
+    pub const BITS: u32 = 4;
 
     /// Splits the answer to a lookup into this and the target.
     pub fn decode(answer: u64) -> (Self, u64) {
         (Prediction(answer as u8), (answer as i64 >> Self::TARGET_SHIFT) as u64)
     }
 
-    pub fn hit(self) -> bool {
+    pub const fn hit(self) -> bool {
         self.0 & Self::HIT != 0
     }
 
-    pub fn taken(self) -> bool {
+    pub const fn taken(self) -> bool {
         self.0 & Self::TAKEN != 0
     }
 
     /// `bridx`: the half of the word in which the transfer ends.
-    pub fn half(self) -> usize {
-        usize::from(self.0 & Self::UPPER_HALF != 0)
+    pub const fn half(self) -> u32 {
+        (self.0 & Self::UPPER_HALF != 0) as u32
     }
 
-    pub fn slot(self) -> Slot {
-        if self.0 & Self::MATCHED != 0 { Slot::Matched } else { Slot::First }
+    pub(super) fn bits(self) -> u8 {
+        self.0
+    }
+
+    /// The bits that pre-decode looks at.
+    pub fn index(self) -> usize {
+        usize::from(self.0) % (1 << Self::BITS)
+    }
+
+    pub const fn from_index(index: usize) -> Self {
+        Prediction(index as u8)
     }
 
     /// What the history table says, if it was asked.
-    pub fn bht(self) -> bool {
+    pub const fn bht(self) -> bool {
         self.0 & Self::BHT != 0
     }
 

@@ -2,13 +2,14 @@
 //! completes or is refused ("nacked") in write-back. A refused instruction is replayed until it hits.
 
 use super::bus::{Beat, Bus, Release, Response};
-use super::query::{Lookup, Query, RAW_HAZARD, Requester};
-use super::run::Run;
+use super::signals::{Ask, Command, Inputs, Outputs, Question};
 use super::store_buffer::{StoreBuffer, Traffic};
-use super::uop::{Uop, Written};
 use super::walker::{Side, TlbState, Walker};
 use crate::cache::Holding;
-use crate::{Cause, Class, Flags, MemoryOp, Owner, Resources};
+use crate::ledger::Charge;
+use crate::rocket::query::{Lookup, RAW_HAZARD};
+use crate::rocket::uop::Written;
+use crate::{Cause, MemoryOp, Resources};
 
 /// `lrscCycles` and `lrscBackoff`: a reservation holds while its counter is above the second.
 const RESERVATION_CYCLES: u8 = 80;
@@ -28,12 +29,6 @@ pub(super) struct Request {
     lookup: Lookup,
     /// Why stage 1 refused it.
     refused: Option<Cause>,
-}
-
-impl Request {
-    fn requester(&self, run: &Run) -> Requester {
-        self.step.map_or(Requester::Op(run.op), Requester::Walker)
-    }
 }
 
 /// What stage 2 does with its request.
@@ -56,7 +51,7 @@ struct DeviceAccess {
     cycles: u8,
     /// What it loads, if it does.
     writes: Option<Written>,
-    owner: Owner,
+    charge: Charge,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,24 +79,21 @@ enum Releasing {
 pub(super) struct Cycle {
     /// Why it cannot take a request (`!io.cpu.req.ready`).
     pub busy: Option<Cause>,
-    /// Why a memory instruction may not leave decode (`dcache_blocked`).
-    pub blocked: Option<Cause>,
-    /// A device's data takes the write port in the next cycle (`replay_next`).
-    pub replay_next: bool,
     pub s1: Option<Request>,
     pub takes_probe: bool,
     /// Whether the core, and whether anyone, asks to enter stage 1.
-    core_requests: bool,
+    pub core_requests: bool,
     requested: bool,
     drains: bool,
     traffic: Traffic,
-    /// The last beat of any response is here (`perf.grant`).
     granted: bool,
     device_done: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct DataCache {
+    /// The request of the instruction in execute.
+    s0: Command,
     s1_valid: bool,
     s1_from_core: bool,
     s2: Option<Stage2>,
@@ -126,9 +118,30 @@ pub(super) struct DataCache {
 }
 
 impl DataCache {
-    /// `io.cpu.ordered`.
-    pub fn is_ordered(&self) -> bool {
-        !self.s1_valid && self.s2.is_none() && self.awaiting_grant.is_none() && self.device.is_none()
+    /// What the core needs to know about the next cycle.
+    pub fn outputs(&self, bus: &Bus) -> Outputs {
+        let stores = self.stores.pending(self.s2.is_some_and(|s2| s2.kind.writes()));
+        let mut outputs = Outputs::from_bits_retain(stores.into());
+        let ordered = !self.s1_valid && self.s2.is_none() && self.awaiting_grant.is_none() && self.device.is_none();
+        let loads = |access: Option<DeviceAccess>| access.and_then(|access| access.writes);
+        outputs.set(Outputs::ACCEPTED, self.s1_from_core);
+        outputs.set(Outputs::UNORDERED, !ordered);
+        outputs.set(Outputs::DEVICE_LOAD, loads(self.device_in_flight()).is_some());
+        outputs.set(Outputs::STARTS_DEVICE_LOAD, loads(self.starting_device()).is_some());
+        outputs.set(Outputs::REPLAY_NEXT, loads(self.device_due(bus)).is_some() && !self.s1_valid);
+        outputs.set(Outputs::USES_WRITE_PORT, loads(self.device_result).is_some_and(|writes| !writes.has_float()));
+        outputs
+    }
+
+    /// Why an access may not leave decode (`dcache_blocked`).
+    pub fn blocks(&self, bus: &Bus) -> Option<Cause> {
+        self.blocked.filter(|_| !self.is_granted(bus))
+    }
+
+    /// Whether the last beat of any response is here (`perf.grant`).
+    fn is_granted(&self, bus: &Bus) -> bool {
+        self.device_due(bus).is_some()
+            || matches!(bus.response, Some(Response::Data(Beat::Last) | Response::ReleaseAck))
     }
 
     /// Why the core's instruction in write-back is refused.
@@ -152,25 +165,25 @@ impl DataCache {
         self.s2.is_some_and(|s2| matches!(s2.action, Action::Miss { acquire: true, .. }))
     }
 
-    /// Whether the instruction in write-back loads from a device.
-    pub fn is_starting_device_load(&self) -> bool {
-        self.s2.is_some_and(|s2| matches!(s2.action, Action::Device(DeviceAccess { writes: Some(_), .. })))
+    fn starting_device(&self) -> Option<DeviceAccess> {
+        if let Action::Device(access) = self.s2?.action { Some(access) } else { None }
     }
 
-    /// The owner of a device load that has yet to write one of `hazards`.
-    pub fn device_hazard(&self, hazards: Resources) -> Option<Owner> {
-        let starting = self.s2.and_then(|s2| if let Action::Device(access) = s2.action { Some(access) } else { None });
+    fn device_due(&self, bus: &Bus) -> Option<DeviceAccess> {
+        self.device.filter(|access| access.cycles == 0 && bus.response.is_none())
+    }
+
+    fn device_in_flight(&self) -> Option<DeviceAccess> {
         // Only the integer scoreboard is bypassed.
         let arriving = self.device_result.filter(|access| access.writes.is_some_and(Written::has_float));
-        let access = starting.or(self.device).or(arriving)?;
-        access.writes?.overlaps(hazards).then_some(access.owner)
+        self.starting_device().or(self.device).or(arriving)
     }
 
-    pub fn uses_write_port(&self) -> bool {
-        self.device_result.is_some_and(|access| access.writes.is_some_and(|writes| !writes.has_float()))
+    pub fn device_hazard(&self, hazards: Resources) -> Option<Charge> {
+        let access = self.device_in_flight()?;
+        access.writes?.overlaps(hazards).then_some(access.charge)
     }
 
-    /// Whether the reservation holds when the request now in stage 1 reaches stage 2.
     pub fn holds_reservation(&self) -> bool {
         self.next_reservation() > RESERVATION_BACKOFF
     }
@@ -186,8 +199,8 @@ impl DataCache {
         }
     }
 
-    /// Begins the cycle. `s1` is the core's instruction in the memory stage unless it is killed, `s0` the one in execute.
-    pub fn begin(&mut self, run: &mut Run, s1: Option<&Uop>, s0: Option<&Uop>, walker: &Walker, bus: &Bus) -> Cycle {
+    /// Begins the cycle.
+    pub fn begin(&mut self, ask: Ask, inputs: Inputs, walker: &Walker, bus: &Bus) -> Cycle {
         let action = self.s2.map(|s2| s2.action);
         let s2_writes = self.s2.is_some_and(|s2| s2.kind.writes());
         let walk_cause = if walker.side() == Some(Side::Instruction) { Cause::Itlb } else { Cause::Dtlb };
@@ -196,24 +209,19 @@ impl DataCache {
             _ if self.s2_probe.is_some_and(|holding| holding != Holding::Nothing) => Some(Cause::Icache),
             _ => self.nack().map(|cause| if self.s2.is_some_and(|s2| s2.from_core) { cause } else { walk_cause }),
         };
-        let s1 = self.look_up(run, s1, walker, s2_writes).map(|request| {
+        let s1 = self.look_up(ask, inputs, walker, s2_writes).map(|request| {
             s1_nack = s1_nack.or(request.refused);
             Request { refused: s1_nack, ..request }
         });
 
-        let core_requests = s0.is_some_and(Uop::uses_data_cache);
-        let s0 = if walker.is_requesting() {
-            Some(Class::Memory(MemoryOp::Load, 8))
-        } else {
-            s0.filter(|uop| uop.uses_data_cache()).map(|uop| uop.class)
-        };
-        let s0_reads = s0.map(|class| matches!(class, Class::Memory(kind, _) if kind.reads()));
+        let s0 = if walker.is_requesting() { Command::Read } else { self.s0 };
+        let s0_reads = s0.is_request().then_some(s0 == Command::Read);
         let s2_hits = s2_writes && matches!(action, Some(Action::Hit | Action::HitAndMarkDirty));
         let fails =
             self.s2.is_some_and(|s2| s2.kind == MemoryOp::StoreConditional) && self.reservation <= RESERVATION_BACKOFF;
         let release_in_flight = self.s1_probe || self.s2_probe.is_some() || self.releasing.is_some();
         let traffic = Traffic {
-            s0_reads: s0.is_some_and(|class| !matches!(class, Class::Memory(MemoryOp::Store, _))),
+            s0_reads: s0.is_request() && s0 != Command::Write,
             s1_writes: s1.is_some_and(|request| request.kind.writes()),
             s2_writes,
             s2_hits,
@@ -228,7 +236,7 @@ impl DataCache {
         let in_grant = matches!(bus.response, Some(Response::Data(_)));
         let takes_probe = bus.offers_probe()
             && !(holds_off_probe || release_in_flight || in_grant || self.s1_valid || self.s2.is_some());
-        let device_due = self.device.filter(|access| access.cycles == 0 && bus.response.is_none());
+        let device_due = self.device_due(bus);
         let device_waits = device_due.is_some_and(|access| access.writes.is_some()) && self.s1_valid;
         let tlb_busy =
             self.tlb != TlbState::Ready && self.tlb != TlbState::Missed && walker.responding != Some(Side::Data);
@@ -242,58 +250,38 @@ impl DataCache {
             None if s0_reads.unwrap_or(self.port_reads) && drains => Some(Cause::Replay),
             None => None,
         };
-        let granted =
-            device_due.is_some() || matches!(bus.response, Some(Response::Data(Beat::Last) | Response::ReleaseAck));
         Cycle {
             busy: self.awaiting_grant.or(s1_nack).or(busy),
-            blocked: self.blocked.filter(|_| !granted),
-            replay_next: device_due.is_some_and(|access| access.writes.is_some()) && !device_waits,
             s1,
             takes_probe,
-            core_requests,
-            requested: s0.is_some(),
+            core_requests: self.s0.is_request(),
+            requested: s0.is_request(),
             drains,
             traffic,
-            granted,
+            granted: self.is_granted(bus),
             device_done: device_due.is_some() && !device_waits,
         }
     }
 
     /// Stage 1.
-    fn look_up(&mut self, run: &mut Run, core: Option<&Uop>, walker: &Walker, s2_writes: bool) -> Option<Request> {
-        let (step, kind, bytes) = match (walker.loading(), core.map(|uop| uop.class)) {
-            (Some((step, true)), _) => {
-                return Some(Request { step: Some(step), kind: MemoryOp::Load, lookup: Lookup::Fault, refused: None });
+    fn look_up(&mut self, ask: Ask, inputs: Inputs, walker: &Walker, s2_writes: bool) -> Option<Request> {
+        let (kind, lookup, hazard) = match walker.loading() {
+            Some((_, true)) => (MemoryOp::Load, Lookup::Fault, false),
+            Some((step, false)) => {
+                let answer = ask(Question::LoadPte { step, stores: self.stores.pending(s2_writes) }).into();
+                (MemoryOp::Load, Lookup::decode(answer), answer & RAW_HAZARD != 0)
             }
-            (Some((step, false)), _) => (Some(step), MemoryOp::Load, 8),
-            (None, Some(Class::Memory(kind, bytes))) if self.s1_from_core => (None, kind, bytes),
-            _ => return None,
+            None => inputs.access()?,
         };
-        let (op, walked) = (run.op, run.walked);
-        let stores = if kind.reads() { self.stores.pending(s2_writes) } else { 0 };
-        let answer = run.ask(match (step, kind) {
-            (None, MemoryOp::Load) if !walked && stores == 0 => Query::Load { op, bytes },
-            (None, MemoryOp::Load) if !walked => Query::LoadAfterStores { op, bytes, stores },
-            (None, MemoryOp::Store) if !walked => Query::Store { op, bytes },
-            _ => Query::Access { who: step.map_or(Requester::Op(op), Requester::Walker), kind, bytes, stores, walked },
-        });
-        let lookup = Lookup::decode(answer);
-        let mut refused = (answer & RAW_HAZARD != 0).then_some(Cause::Replay);
+        let mut refused = hazard.then_some(Cause::Replay);
         if lookup == Lookup::TlbMiss {
-            (self.tlb, run.walked, refused) = (TlbState::Missed, true, Some(Cause::Dtlb));
+            (self.tlb, refused) = (TlbState::Missed, Some(Cause::Dtlb));
         }
-        Some(Request { step, kind, lookup, refused })
+        Some(Request { step: walker.loading().map(|(step, _)| step), kind, lookup, refused })
     }
 
     /// Ends the cycle, but for stage 2. Gives what goes out on channel C.
-    pub fn advance(
-        &mut self,
-        run: &mut Run,
-        cycle: &Cycle,
-        walker: &Walker,
-        bus: &Bus,
-        core_issued: Option<&Uop>,
-    ) -> Option<Release> {
+    pub fn advance(&mut self, ask: Ask, cycle: &Cycle, walker: &Walker, bus: &Bus, issued: Command) -> Option<Release> {
         let nacked = self.nack().is_some();
 
         let core_busy = cycle.busy.or(walker.is_requesting().then(|| self.miss_cause(walker)));
@@ -306,19 +294,19 @@ impl DataCache {
         );
         self.reservation = self.next_reservation();
         self.nacked_before = nacked && !self.stores.is_empty();
-        let issued_read = core_issued
-            .map(|uop| uop.has(Flags::IDLE_READ) || matches!(uop.class, Class::Memory(kind, _) if kind.reads()));
+        let issued_read = (issued != Command::None).then_some(matches!(issued, Command::Read | Command::IdleRead));
+        self.s0 = if issued.is_request() { issued } else { Command::None };
         self.port_reads = issued_read.unwrap_or(self.port_reads) && (!self.stores.is_empty() || cycle.s1.is_some());
         self.s1_valid = cycle.requested && cycle.busy.is_none();
         self.s1_from_core = self.s1_valid && !walker.is_requesting();
 
         self.probe_truce = self.probe_truce.saturating_sub(1);
         self.device_result = self.device.take_if(|_| cycle.device_done);
-        let release = self.advance_release(run, cycle);
+        let release = self.advance_release(ask, cycle);
         match bus.response {
             Some(Response::ReleaseAck) => self.awaiting_release_ack = false,
             Some(Response::Data(Beat::Last)) => {
-                run.ask(Query::Grant);
+                ask(Question::Grant);
                 (self.awaiting_grant, self.probe_truce) = (None, PROBE_TRUCE - 1);
             }
             _ => {}
@@ -346,7 +334,7 @@ impl DataCache {
         }
     }
 
-    fn advance_release(&mut self, run: &mut Run, cycle: &Cycle) -> Option<Release> {
+    fn advance_release(&mut self, ask: Ask, cycle: &Cycle) -> Option<Release> {
         let mut release = None;
         self.releasing = match self.releasing {
             // Pending stores have the array first.
@@ -380,45 +368,45 @@ impl DataCache {
         }
         if std::mem::replace(&mut self.s1_probe, cycle.takes_probe) {
             let holdings = [Holding::Nothing, Holding::Branch, Holding::Trunk, Holding::Dirty];
-            self.s2_probe = Some(holdings[run.ask(Query::Probe) as usize]);
+            self.s2_probe = Some(holdings[usize::from(ask(Question::Probe))]);
         }
         release
     }
 
     /// Decides what stage 2 will do in the next cycle, so that the core knows whether the instruction retires.
-    pub fn decide(&mut self, run: &mut Run, request: Request, uop: Option<&Uop>, fetch_wants_bus: bool) {
-        let who = request.requester(run);
-        let wins_bus = |run: &mut Run| !fetch_wants_bus || run.ask(Query::Arbitrate) != 0;
+    pub fn decide(&mut self, ask: Ask, request: Request, inputs: Inputs) {
+        let step = request.step;
+        let wins_bus = |ask: Ask| !inputs.contains(Inputs::WANTS_LINE) || ask(Question::Arbitrate) != 0;
         let action = match (request.refused, request.lookup) {
             (Some(cause), _) => Action::Nack(cause),
             (_, Lookup::Hit) => Action::Hit,
             (_, Lookup::CleanHit) => {
-                run.ask(Query::MarkDirty { op: run.op });
+                ask(Question::MarkDirty);
                 Action::HitAndMarkDirty
             }
             (_, Lookup::Fault | Lookup::TlbMiss) => Action::Fault,
             _ if self.device.is_some() => Action::Nack(Cause::Device),
             (_, Lookup::Miss) => {
-                let evicted = run.ask(Query::Evict { who });
-                let acquire = (evicted == 0 || evicted == 2 && !self.awaiting_release_ack) && wins_bus(run);
+                let evicted = ask(Question::Evict { step });
+                let acquire = (evicted == 0 || evicted == 2 && !self.awaiting_release_ack) && wins_bus(ask);
                 if acquire {
-                    run.ask(Query::Acquire { who, write: request.kind.writes() });
+                    ask(Question::Acquire { step, write: request.kind.writes() });
                 }
                 Action::Miss { dirty_victim: evicted == 1, acquire }
             }
-            (_, device) if wins_bus(run) => {
-                run.ask(Query::UseBusForDevice);
-                let (writes, owner) = uop.map_or((Written::NONE, Owner::NONE), |uop| (uop.writes, uop.owner));
+            (_, device) if wins_bus(ask) => {
+                ask(Question::UseBusForDevice);
+                let (writes, charge) = inputs.device_result();
                 let reads = request.kind.reads();
                 let cycles = if device == Lookup::CoreDevice {
                     CORE_DEVICE_CYCLES
                 } else {
                     EXTERNAL_DEVICE_CYCLES + u8::from(reads)
                 };
-                Action::Device(DeviceAccess { cycles, writes: reads.then_some(writes), owner })
+                Action::Device(DeviceAccess { cycles, writes: reads.then_some(writes), charge })
             }
             _ => Action::Nack(Cause::Device),
         };
-        self.s2 = Some(Stage2 { from_core: request.step.is_none(), kind: request.kind, action });
+        self.s2 = Some(Stage2 { from_core: step.is_none(), kind: request.kind, action });
     }
 }

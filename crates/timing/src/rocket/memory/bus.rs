@@ -3,7 +3,7 @@
 //! The hub probes the data cache before it fetches an instruction line. Memory takes any number of requests, answers
 //! each after its latency, and delivers eight bytes a cycle. The delays were read off the RTL's channels.
 
-use super::run::Run;
+use super::signals::{Ask, Inputs, Question, Timer};
 
 const BEATS: u8 = 8;
 
@@ -44,8 +44,9 @@ enum Read {
     AwaitingProbeAck,
     /// It wants the AXI port.
     Ready,
-    /// Cycles until memory has the first beat.
-    Waiting(u16),
+    Waiting,
+    /// Memory has the first beat.
+    Due,
     /// Beats left.
     Bursting(u8),
 }
@@ -65,9 +66,9 @@ pub(super) struct Bus {
     data: Read,
     /// Channel C's buffer.
     release: Option<Release>,
-    /// Cycles until memory acknowledges a victim, and a probed line.
-    victim_ack: Option<u16>,
-    probe_ack: Option<u16>,
+    /// Memory is ready to acknowledge a victim, and a probed line.
+    victim_ack: bool,
+    probe_ack: bool,
     pub response: Option<Response>,
 }
 
@@ -76,54 +77,44 @@ impl Bus {
         self.instructions == Read::ProbeOffered
     }
 
-    fn timers(&mut self) -> impl Iterator<Item = &mut u16> {
-        let reads = [&mut self.instructions, &mut self.data]
-            .map(|read| if let Read::Waiting(cycles) = read { Some(cycles) } else { None });
-        reads.into_iter().chain([self.victim_ack.as_mut(), self.probe_ack.as_mut()]).flatten()
-    }
-
-    /// Cycles until memory next answers; 0 if it has been asked nothing.
-    pub fn quiet_cycles(&mut self) -> u16 {
-        self.timers().map(|timer| *timer).min().unwrap_or(0)
-    }
-
-    /// Lets fewer cycles than that pass.
-    pub fn wait(&mut self, cycles: u16) {
-        self.timers().for_each(|timer| *timer = timer.saturating_sub(cycles));
-    }
-
-    pub fn advance(&mut self, run: &mut Run, requests: Requests) {
-        let latency = run.memory_latency();
+    pub fn advance(&mut self, ask: Ask, inputs: Inputs, requests: Requests) {
         let (probing, ready) =
             (self.instructions == Read::Probing, [self.instructions, self.data].map(|read| read == Read::Ready));
         let release = std::mem::replace(&mut self.release, requests.release);
 
+        let expired = |timer| inputs.contains(Inputs::expired(timer));
+        self.instructions = if expired(Timer::Instructions) { Read::Due } else { self.instructions };
+        self.data = if expired(Timer::Data) { Read::Due } else { self.data };
+        self.victim_ack |= expired(Timer::Victim);
+        self.probe_ack |= expired(Timer::ProbedLine);
+
         self.response = self.next_beat();
-        for timer in [&mut self.victim_ack, &mut self.probe_ack].into_iter().flatten() {
-            *timer = timer.saturating_sub(1);
-        }
         // Read data goes before write acknowledgements.
         if self.response.is_none() {
-            if self.victim_ack.take_if(|timer| *timer == 0).is_some() {
+            if std::mem::take(&mut self.victim_ack) {
                 self.response = Some(Response::ReleaseAck);
-            } else if self.probe_ack.take_if(|timer| *timer == 0).is_some() {
+            } else if std::mem::take(&mut self.probe_ack) {
                 self.instructions = Read::Ready;
             }
         }
 
         // Write beats go before read requests.
-        match release {
-            Some(Release::Victim(Beat::Last)) => self.victim_ack = Some(latency),
-            Some(Release::ProbeData(Beat::Last)) => self.probe_ack = Some(latency),
-            Some(Release::Victim(_) | Release::ProbeData(_)) => {}
-            _ if ready[0] => self.instructions = Read::Waiting(latency),
-            _ if ready[1] => self.data = Read::Waiting(latency),
-            _ => {}
+        let timer = match release {
+            Some(Release::Victim(beat)) => (beat == Beat::Last).then_some(Timer::Victim),
+            Some(Release::ProbeData(beat)) => (beat == Beat::Last).then_some(Timer::ProbedLine),
+            _ if ready[0] => {
+                self.instructions = Read::Waiting;
+                Some(Timer::Instructions)
+            }
+            _ if ready[1] => {
+                self.data = Read::Waiting;
+                Some(Timer::Data)
+            }
+            _ => None,
+        };
+        if let Some(timer) = timer {
+            ask(Question::Start(timer));
         }
-
-        let waits = |read| read == Read::Waiting(latency);
-        run.turning_point |=
-            waits(self.instructions) || waits(self.data) || self.response == Some(Response::Instructions(Beat::Last));
 
         self.instructions = match self.instructions {
             Read::Idle if requests.instructions => Read::Sent,
@@ -143,11 +134,8 @@ impl Bus {
     fn next_beat(&mut self) -> Option<Response> {
         let mut port_busy = [self.instructions, self.data].iter().any(|read| matches!(read, Read::Bursting(_)));
         let mut advance = |read: &mut Read| {
-            if let Read::Waiting(cycles) = read {
-                *cycles = cycles.saturating_sub(1);
-                if *cycles == 0 && !std::mem::replace(&mut port_busy, true) {
-                    *read = Read::Bursting(BEATS);
-                }
+            if *read == Read::Due && !std::mem::replace(&mut port_busy, true) {
+                *read = Read::Bursting(BEATS);
             }
             let Read::Bursting(left) = *read else { return None };
             *read = if left > 1 { Read::Bursting(left - 1) } else { Read::Idle };

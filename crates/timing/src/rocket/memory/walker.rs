@@ -1,7 +1,6 @@
 //! The page-table walker (`PTW.scala`), which both TLBs share. It loads entries through the data cache.
 
-use super::query::Query;
-use super::run::Run;
+use super::signals::{Ask, Question};
 
 /// Where a TLB is in handling a miss.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -73,22 +72,20 @@ impl Walker {
         }
     }
 
-    /// Ends the cycle, and says whose request it accepted. The data TLB goes first.
-    pub fn advance(&mut self, run: &mut Run, request: Option<Side>, cache_ready: bool, nacked: bool) -> Option<Side> {
+    /// Ends the cycle, and says whose request it accepted.
+    pub fn advance(&mut self, ask: Ask, request: Option<Side>, cache_ready: bool, nacked: bool) -> Option<Side> {
         self.responding = None;
         let Some(walk) = &mut self.walk else {
             let side = request?;
-            let answer = run
-                .ask(Query::StartWalk { op: (side == Side::Data).then_some(run.op), unstarted: run.unstarted() })
-                as u8;
-            let (last_step, unreadable) = (answer % 4 - 1, answer >= 4);
+            let answer = ask(Question::StartWalk { data: side == Side::Data });
+            let (last_step, unreadable) = (answer % 4, answer >= 4);
             self.walk =
                 Some(Walk { side, phase: Phase::Request(false), step: 0, last_step, unreadable, fenced: false });
             return request;
         };
         let (step, last) = (walk.step, walk.step == walk.last_step);
         walk.phase = match walk.phase {
-            Phase::Request(false) if !last && run.ask(Query::CachedPte { step }) != 0 => {
+            Phase::Request(false) if !last && ask(Question::CachedPte { step }) != 0 => {
                 walk.step += 1;
                 Phase::Request(false)
             }
@@ -99,7 +96,7 @@ impl Walker {
             Phase::Wait2 if !(last && walk.unreadable) => Phase::Wait3,
             Phase::Wait3 if !last => {
                 if !walk.fenced {
-                    run.ask(Query::CachePte { step });
+                    ask(Question::CachePte { step });
                 }
                 walk.step += 1;
                 Phase::Request(false)
