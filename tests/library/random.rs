@@ -158,18 +158,27 @@ fn outcome(mut machine: Machine) -> (Report, Vec<u64>, Vec<u8>) {
 }
 
 /// Runs each guest with and without the speed-ups, and checks that guests get far enough for that to mean something.
-fn speed_ups_move_no_count(cases: u32, guests: impl Strategy<Value = (Guest, String)>) {
-    let instructions = Cell::new(0);
+/// Gives how many livelocked their core.
+fn speed_ups_move_no_count(cases: u32, guests: impl Strategy<Value = (Guest, String)>) -> u32 {
+    let (instructions, livelocks) = (Cell::new(0), Cell::new(0));
     // The guests are short, so the memo must not wait for long.
     check(cases, (guests, select(&[0, 0, 2, 16][..])), |((guest, settings), visits)| {
         let settings = format!("{settings} engine.memo_visits={visits}");
         for settings in [settings.clone(), format!("{settings} {FUNCTIONAL}")] {
-            let fast = outcome(guest.machine(&settings));
-            assert_eq!(fast, outcome(guest.machine(&format!("{settings} {SLOW}"))), "{settings}");
+            let (fast, slow) =
+                (outcome(guest.machine(&settings)), outcome(guest.machine(&format!("{settings} {SLOW}"))));
+            if fast.0.exit.message.as_ref().is_some_and(|message| message.contains("one access for ever")) {
+                // The run ends with the block in which that is seen.
+                assert_eq!(fast.0.exit, slow.0.exit, "{settings}");
+                livelocks.set(livelocks.get() + 1);
+                continue;
+            }
+            assert_eq!(fast, slow, "{settings}");
             instructions.set(instructions.get() + fast.0.instructions);
         }
     });
     assert!(instructions.get() > u64::from(cases) * INSTRUCTIONS, "only {} instructions ran", instructions.get());
+    livelocks.get()
 }
 
 /// Blocks are cut short near the timer's deadline, so only a fast clock leaves room for whole ones.
@@ -179,23 +188,23 @@ fn default_core() -> impl Strategy<Value = String> {
 
 #[test]
 fn random_words() {
-    speed_ups_move_no_count(60, (guest(vec(any::<u32>(), 1), &[0, 1, 3]), default_core()));
+    assert_eq!(speed_ups_move_no_count(60, (guest(vec(any::<u32>(), 1), &[0, 1, 3]), default_core())), 0);
 }
 
 #[test]
 fn random_code_in_machine_mode() {
-    speed_ups_move_no_count(100, (guest(snippet(), &[3]), default_core()));
+    assert_eq!(speed_ups_move_no_count(100, (guest(snippet(), &[3]), default_core())), 0);
 }
 
 #[test]
 fn random_code_under_random_page_tables() {
-    speed_ups_move_no_count(150, (guest(snippet(), &[0, 1, 1]), default_core()));
+    assert_eq!(speed_ups_move_no_count(150, (guest(snippet(), &[0, 1, 1]), default_core())), 0);
 }
 
 #[test]
 fn random_code_that_rewrites_itself() {
     let body = prop_oneof![4 => snippet(), 1 => rewrite()];
-    speed_ups_move_no_count(100, (guest(body, &[1, 3]), default_core()));
+    assert_eq!(speed_ups_move_no_count(100, (guest(body, &[1, 3]), default_core())), 0);
 }
 
 #[test]
@@ -222,7 +231,9 @@ fn random_code_on_extreme_cores() {
         key("sealpk.enabled", "true true false"),
     ];
     let settings = choices.map(select).prop_map(|settings| settings.join(" "));
-    speed_ups_move_no_count(100, (guest(snippet(), &[0, 1, 3]), settings));
+    // With one line of data cache and one sector of instruction TLB, fetch's walks can evict a load's line every time.
+    let livelocks = speed_ups_move_no_count(100, (guest(snippet(), &[0, 1, 3]), settings));
+    assert!((1..5).contains(&livelocks), "{livelocks}");
 }
 
 #[test]

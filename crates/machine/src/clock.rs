@@ -105,6 +105,10 @@ impl Clock {
         }
     }
 
+    pub fn is_livelocked(&self) -> bool {
+        matches!(self, Clock::Rocket { core, .. } if core.is_livelocked())
+    }
+
     pub fn ledger(&self, hart: &Hart) -> Ledger {
         match self {
             Clock::Rocket { core, .. } => core.ledger(),

@@ -101,6 +101,14 @@ impl Machine {
         ])
     }
 
+    pub(crate) fn stuck_in_livelock(&self) -> Exit {
+        stuck([
+            Some("this core would try one access for ever, as fetching it again evicts what it needs".into()),
+            Some("The counts include some instructions beyond it, and mean nothing".into()),
+            Some("Raise dcache.ways or itlb.entries".into()),
+        ])
+    }
+
     pub(crate) fn stuck_asleep(&self) -> Exit {
         let wfi = self.place(self.hart.pc.wrapping_sub(4));
         stuck([

@@ -108,6 +108,7 @@ impl Machine {
                 break Exit::new(Reason::CycleLimit);
             }
             match self.advance(limits, next_look) {
+                _ if self.clock.is_livelocked() => break self.stuck_in_livelock(),
                 Err(exit) => break exit,
                 Ok(waited) if waited || self.hart.retired >= next_look => {
                     if overdue() {

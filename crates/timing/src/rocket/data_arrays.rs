@@ -98,9 +98,15 @@ impl DataArrays {
         self.cache.step();
     }
 
+    /// What a step of the walk reads. Only behind a livelock can a walk outlive its operation, and so have no steps.
+    #[inline]
+    pub fn pte_address(&self, step: u8) -> u64 {
+        self.walk.reads().get(usize::from(step)).copied().unwrap_or(0)
+    }
+
     /// Whether the PTE cache has a step of the walk, which `fill` then enters.
     pub fn find_pte(&mut self, step: u8, fill: bool) -> bool {
-        let address = Some(self.walk.reads()[usize::from(step)]);
+        let address = Some(self.pte_address(step));
         let find = |wanted| self.pte_cache.iter().position(|&entry| entry == wanted);
         let hit = find(address);
         if let Some(index) = hit.or_else(|| fill.then(|| find(None).unwrap_or_else(|| self.pte_recency.victim()))) {

@@ -159,6 +159,7 @@ impl Rocket {
 
     #[inline(always)]
     fn pass<const TRACED: bool>(&mut self, batch: &Batch, code: &dyn Code) {
+        self.arrays.refusals = 0;
         if !self.memo.is_replaying() {
             return self.run_directly(batch, code);
         }
@@ -242,6 +243,11 @@ impl Rocket {
     /// Whether a store-conditional would find the reservation still held, if it were the next instruction.
     pub fn holds_reservation(&self) -> bool {
         self.memo.state().unwrap_or(&self.state).pipeline.memory_system(&self.arrays.memory).holds_reservation()
+    }
+
+    /// Whether the hardware would have tried one instruction for ever. The counts mean nothing from there on.
+    pub fn is_livelocked(&self) -> bool {
+        self.arrays.is_livelocked
     }
 
     /// Every cycle so far, by cause and owner.

@@ -20,6 +20,9 @@ use crate::ledger::Tally;
 use crate::memo::{Ending, Tables};
 use crate::{AccessKind, Batch, Code, LINE_SIZE, MemoryOp};
 
+/// An instruction is refused a few times at most, unless each try undoes what the one before fetched for it.
+const MOST_REFUSALS: u32 = 20_000;
+
 /// Counts of misses, wrong-path ones included.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -51,6 +54,9 @@ pub(super) struct Arrays {
     /// Cycles of the multiplier and divider that the rule has not been told about.
     mul_div_left: u64,
     data_used_bus_last: bool,
+    /// How often the memory system has refused an instruction of this batch, and whether that was ever too often.
+    pub refusals: u32,
+    pub is_livelocked: bool,
 }
 
 impl Arrays {
@@ -78,6 +84,8 @@ impl Arrays {
             data,
             mul_div_left: 0,
             data_used_bus_last: true,
+            refusals: 0,
+            is_livelocked: false,
         }
     }
 
@@ -152,7 +160,7 @@ impl Arrays {
                 let (address, kind, walk) = batch.outcomes.access(op);
                 (address, kind, walk.is_some())
             }
-            Requester::Walker(step) => (self.data.walk.reads()[usize::from(step)], AccessKind::Memory, false),
+            Requester::Walker(step) => (self.data.pte_address(step), AccessKind::Memory, false),
         }
     }
 
@@ -219,6 +227,11 @@ impl Arrays {
                 self.events.dcache_misses += 1;
                 self.data_used_bus_last = true;
                 0
+            }
+            Query::Refuse => {
+                self.refusals = self.refusals.saturating_add(1);
+                self.is_livelocked |= self.refusals > MOST_REFUSALS;
+                self.is_livelocked.into()
             }
             Query::Grant => {
                 self.data.grant();
@@ -290,7 +303,8 @@ impl Arrays {
                     };
                     code.walk(self.fetch.context.root.unwrap_or(0), self.fetch.miss.0, &earlier)
                 };
-                return self.data.walk.reads().len() as u64 - 1 + 4 * u64::from(self.data.walk.page.unreadable);
+                return self.data.walk.reads().len().saturating_sub(1) as u64
+                    + 4 * u64::from(self.data.walk.page.unreadable);
             }
             Query::CachedPte { step } => return self.data.find_pte(step, false).into(),
             Query::CachePte { step } => _ = self.data.find_pte(step, true),

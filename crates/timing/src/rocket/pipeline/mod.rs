@@ -14,7 +14,7 @@ use super::fetch::Fetch;
 use super::lines::Lines;
 use super::memory::{Inputs, MemorySystem, Outputs};
 use super::op::Status;
-use super::query::Lookup;
+use super::query::{Lookup, Query};
 use super::run::{Port, Run, Step};
 use super::units::{MulDiv, Units};
 use super::uop::Uop;
@@ -309,6 +309,9 @@ impl Pipeline {
         killed: Option<Status>,
         issued: Status,
     ) {
+        // A livelock ends the run. Until the caller sees that, instructions pass regardless.
+        let is_livelocked = outputs != outputs.lasting() && run.ask(Query::Refuse) != 0;
+        let outputs = if is_livelocked { outputs.lasting() } else { outputs };
         let executed = match refusal.or(outputs.busy()) {
             Some(cause) => self.execute.replayed(cause.of(self.execute.owner())),
             None => self.execute - Status::LOAD_USE,
