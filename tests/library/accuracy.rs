@@ -83,6 +83,15 @@ fn random_programs_are_within_a_few_cycles() {
     within("random", 0.01);
 }
 
+/// These programs reach the rarest rules, but are too short for the memo to record much unless it is told to.
+#[test]
+fn the_speed_ups_leave_random_programs_as_they_are() {
+    for row in rows().filter(|row| row.group == "random") {
+        let slow = row.run("engine.memo=false engine.shortcuts=false");
+        assert_eq!([row.run(""), row.run("engine.memo_visits=0")], [slow; 2], "{}", row.name);
+    }
+}
+
 #[test]
 fn each_overhead_is_within_half_a_point() {
     let runs = within("pairs", 0.0);

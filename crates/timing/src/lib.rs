@@ -6,7 +6,7 @@
 //! timing-only operations, with fetch and data addresses of their own.
 //!
 //! A core is a plain cycle-by-cycle rule over a small state. What it needs from large tables (caches, predictors) it
-//! asks through queries, so that the memo can replay the rule exactly without running it.
+//! asks through queries, so that in hot code the memo can replay the rule exactly without running it.
 
 mod automaton;
 mod batch;

@@ -15,8 +15,8 @@ const THIRD_PARTY_PAIRS: [&str; 3] = ["coremark", "dhrystone", "towers"];
 /// The random programs that are committed.
 pub const RECORDED_SEEDS: RangeInclusive<u64> = 1..=16;
 /// So are these, which reach rare rules: an update of a duplicate BTB entry, a faulting fetch that hits during a refill,
-/// `fence.i` in the cycle of a refill request, and half of an AMO in decode.
-const CORNER_SEEDS: [u64; 4] = [52115, 52155, 52158, 730033];
+/// `fence.i` in the cycle of a refill request, half of an AMO in decode, and a jump behind a predicted half.
+const CORNER_SEEDS: [u64; 5] = [5261, 52115, 52155, 52158, 730033];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Group {

@@ -66,7 +66,7 @@ impl<Q: Query> Old<Q> {
 }
 
 impl<S: State, Q: Query> Memo<S, Q> {
-    /// Whether enough time has passed to pay for tidying. The interval grows, as the layout settles.
+    /// Whether enough time has passed to pay for tidying. The interval grows for a while, as the layout settles.
     #[inline]
     pub fn is_untidy(&self) -> bool {
         self.clock - self.tidied > self.tidied.min(1 << 28) + 64 * self.nodes.len() as u64 + (1 << 20)

@@ -52,7 +52,7 @@ pub(super) enum Query {
     /// Empties the way that a miss will use. Gives 1 if it was dirty, else 2 if the missing line was evicted last.
     Evict { who: Requester } = 196,
     Acquire { who: Requester, write: bool } = 210,
-    /// The memory system refuses an instruction. Gives 1 once that has gone on for so long that it never ends.
+    /// The memory system refuses an instruction again. Gives 1 once that has gone on for so long that it never ends.
     Refuse = 217,
     Grant = 224,
 

@@ -87,6 +87,8 @@ pub(super) enum Step {
     Missed = 2,
     /// It has reached the memory stage, which is when it takes effect.
     Started = 4,
+    /// The memory system has refused it, or the instruction behind it.
+    Refused = 16,
 }
 
 impl<'w, P: Port> Run<'w, P> {
@@ -259,6 +261,14 @@ impl<'w, P: Port> Run<'w, P> {
     pub fn retire_if(&mut self, does: bool) {
         self.op += usize::from(does);
         self.retirement = std::hint::select_unpredictable(does, self.now + 1, self.retirement);
+    }
+
+    /// Counts a refusal by the memory system, unless it is the operation's first. True if that is a livelock.
+    #[inline(always)]
+    pub fn refuse(&mut self) -> bool {
+        let again = self.has(Step::Refused) || self.is_exhausted();
+        self.mark(Step::Refused);
+        again && self.ask(Query::Refuse) != 0
     }
 
     pub fn take_trap(&mut self) {

@@ -378,7 +378,9 @@ impl Fetch {
 
     /// Clears what cannot matter, and starts the counts again from zero.
     pub fn normalize(&mut self) {
-        self.queue.normalize(self.s2.halves(), std::mem::take(&mut self.now));
+        // Pre-decode may look at a half that does not enter the queue.
+        let staged = if self.s2.has(Offer::HALVES) { Offer::plain(self.s2_pc).halves() } else { 0 };
+        self.queue.normalize(staged, std::mem::take(&mut self.now));
         if !self.is_fetching() && !self.s2.has(Offer::REPLAYING) {
             self.s2_pc = 0;
         }

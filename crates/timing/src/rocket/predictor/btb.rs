@@ -120,10 +120,9 @@ impl Btb {
         if route.is_branch & !bht {
             return (route.answer as u8 - Prediction::TAKEN).into();
         }
+        self.last_hit = index;
         if touch {
             self.recency.apply(route.touch);
-        } else {
-            self.last_hit = index;
         }
         match route.is_return.then(|| stack.top()).flatten() {
             Some(address) => u64::from(route.answer as u8) | address << Prediction::TARGET_SHIFT,
@@ -180,7 +179,7 @@ impl Btb {
         answer | u64::from(Prediction::ZAPPED)
     }
 
-    /// Marks the entry of the last taken prediction that was not to `touch` it as used.
+    /// Marks the entry of the last taken prediction as used.
     pub fn touch(&mut self) {
         self.recency.touch(self.last_hit.into());
     }
