@@ -98,9 +98,9 @@ pub enum AccessKind {
 /// What the bits of each operation in a batch do not tell. Operations are named by their index.
 #[derive(Clone, Debug)]
 pub struct Outcomes {
-    /// An address with the marks below, a first operand, or a latency.
-    first: [u64; MAX_BATCH],
-    second: [u64; MAX_BATCH],
+    /// An address with the marks below, a first operand, or a latency. Any byte is a valid index.
+    first: [u64; 256],
+    second: [u64; 256],
     walks: [Walk; MAX_BATCH],
     /// What the batch's `FenceTranslations` removes.
     pub fence: Fence,
@@ -111,12 +111,7 @@ const WALKED: u64 = 1 << 63;
 
 impl Default for Outcomes {
     fn default() -> Self {
-        Outcomes {
-            first: [0; MAX_BATCH],
-            second: [0; MAX_BATCH],
-            walks: [Walk::default(); MAX_BATCH],
-            fence: Fence::All,
-        }
+        Outcomes { first: [0; _], second: [0; _], walks: [Walk::default(); MAX_BATCH], fence: Fence::All }
     }
 }
 
@@ -125,20 +120,20 @@ impl Outcomes {
     /// hit the TLB and went to memory.
     #[inline]
     pub fn set(&mut self, op: u8, value: u64) {
-        self.first[usize::from(op) % MAX_BATCH] = value;
+        self.first[usize::from(op)] = value;
     }
 
     /// Records the operands of a unit whose latency depends on them.
     #[inline]
     pub fn set_operands(&mut self, op: u8, first: u64, second: u64) {
         self.set(op, first);
-        self.second[usize::from(op) % MAX_BATCH] = second;
+        self.second[usize::from(op)] = second;
     }
 
     /// Records what a write to memory replaces.
     #[inline]
     pub fn set_overwritten(&mut self, op: u8, old: u64) {
-        self.second[usize::from(op) % MAX_BATCH] = old;
+        self.second[usize::from(op)] = old;
     }
 
     /// Records any data access, with its walk if it missed the TLB.
@@ -152,11 +147,11 @@ impl Outcomes {
 
     #[inline]
     pub(crate) fn get(&self, op: u8) -> u64 {
-        self.first[usize::from(op) % MAX_BATCH]
+        self.first[usize::from(op)]
     }
 
     pub(crate) fn operands(&self, op: u8) -> (u64, u64) {
-        (self.get(op), self.second[usize::from(op) % MAX_BATCH])
+        (self.get(op), self.second[usize::from(op)])
     }
 
     #[inline]

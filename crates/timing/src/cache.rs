@@ -66,7 +66,7 @@ impl<T: Copy + Default> Cache<T> {
     }
 
     /// What the cache has for `line`.
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, line: u64) -> Option<T> {
         let way = self.ways[self.find(line)?];
         self.hints[line as usize % HINTS] = way;
@@ -77,7 +77,10 @@ impl<T: Copy + Default> Cache<T> {
     #[inline]
     pub fn find(&self, line: u64) -> Option<usize> {
         let first = self.first_way(line);
-        Some(first + self.ways[first..first + self.geometry.ways].iter().position(|way| way.line == line)?)
+        let set = &self.ways[first..first + self.geometry.ways];
+        let position = |set: &[Way<T>]| set.iter().position(|way| way.line == line);
+        // With the usual number of ways, the search is unrolled.
+        Some(first + <&[_; 4]>::try_from(set).map_or_else(|_| position(set), |set| position(set))?)
     }
 
     /// The index that `line` would replace, even if another way is empty.

@@ -168,7 +168,7 @@ impl Blocks {
     #[inline(always)]
     pub fn run(&self, block: Block, hart: &mut Hart) -> Stop {
         let [op, rest @ ..] = &self.ops[block.span()] else { unreachable!("no block is empty") };
-        (op.run)(hart, op, rest)
+        (op.run)(hart, op, rest.iter())
     }
 
     /// The encodings of a block's instructions.

@@ -8,7 +8,7 @@ use mmu::{Access, Privilege};
 use timing::{Class, Flags, Owner};
 
 use super::extensions::i::jalr_target;
-use super::op::{Op, next_unless};
+use super::op::{Op, Rest, next_unless};
 use super::{Exception, Format, Hart, Stop, Trap};
 use crate::Pattern;
 
@@ -202,7 +202,7 @@ impl Hart {
 }
 
 /// The handler of every mechanism's instructions.
-pub(crate) fn execute(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+pub(crate) fn execute(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     let (index, row) = (op.imm as usize >> 16, op.imm as usize & 0xffff);
     let executing = Executing {
         row,
@@ -227,7 +227,7 @@ pub(crate) fn execute(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
 }
 
 /// The handler of a call or return that a mechanism wants to see.
-pub(crate) fn hook(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+pub(crate) fn hook(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     let shape = hart.decoder.decode(op.word).shape;
     let kind = shape.flags & (Flags::CALL | Flags::RETURN);
     let direct = hart.pc_of(op).wrapping_add_signed(op.imm.into());

@@ -3,7 +3,7 @@
 use mmu::{Access, Displaced, Fault, PAGE_SIZE, Page, Touch, Walk, sv39};
 use timing::AccessKind;
 
-use super::op::{Op, next};
+use super::op::{Op, Rest, next};
 use super::{Exception, Hart, Stop, Trap, Verdict, Why};
 
 /// A type that can be loaded.
@@ -46,7 +46,7 @@ fn effective_address(hart: &Hart, op: &Op) -> u64 {
 }
 
 #[inline(always)]
-pub(crate) fn load<T: Scalar>(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+pub(crate) fn load<T: Scalar>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     let address = effective_address(hart, op);
     if let Some(&entry) = hart.loads.get(address, T::SIZE, hart.data_context)
         && let physical = address.wrapping_add(entry.offset)
@@ -61,7 +61,7 @@ pub(crate) fn load<T: Scalar>(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
 }
 
 #[inline(never)]
-fn load_slowly<T: Scalar>(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+fn load_slowly<T: Scalar>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     let bits = match hart.reach(op, effective_address(hart, op), T::SIZE, Access::Load, true) {
         Ok(Reached::Ram(address)) => hart.ram.read(address, T::SIZE).unwrap_or(0),
         Ok(Reached::Device(bits)) => bits,
@@ -72,7 +72,7 @@ fn load_slowly<T: Scalar>(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
 }
 
 #[inline(always)]
-pub(crate) fn store<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+pub(crate) fn store<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     let address = effective_address(hart, op);
     if let Some(&entry) = hart.stores.get(address, SIZE, hart.data_context)
         && let physical = address.wrapping_add(entry.offset)
@@ -87,7 +87,7 @@ pub(crate) fn store<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: &[Op]) ->
 }
 
 #[inline(never)]
-fn store_slowly<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+fn store_slowly<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     let address = effective_address(hart, op);
     let reached = match hart.guarded_stores.get(address, SIZE, hart.data_context) {
         Some(&entry) => Ok(Reached::Ram(hart.pass_filter(op, address, entry))),
@@ -248,7 +248,7 @@ impl Hart {
 
     /// Writes RAM at an address that has been checked, and ends the block if those bytes are watched.
     #[inline]
-    pub(crate) fn finish_store(&mut self, op: &Op, rest: &[Op], address: u64, size: usize, value: u64) -> Stop {
+    pub(crate) fn finish_store(&mut self, op: &Op, rest: Rest, address: u64, size: usize, value: u64) -> Stop {
         let old = self.ram.replace(address, size, value);
         self.outcomes.set_overwritten(op.index, old.unwrap_or(0));
         let changed = self.ram.read(address, size) != old;

@@ -7,8 +7,11 @@ use timing::Owner;
 
 use super::{Hart, Trap};
 
+/// The operations of a block that are still to run. Stepping this takes fewer instructions than splitting a slice.
+pub(crate) type Rest<'a> = std::slice::Iter<'a, Op>;
+
 /// Runs an operation and then the rest of its block.
-pub(crate) type Handler = fn(&mut Hart, &Op, &[Op]) -> Stop;
+pub(crate) type Handler = fn(&mut Hart, &Op, Rest) -> Stop;
 
 /// An instruction, ready to run. It does not depend on its address: [`Hart::pc`] holds that of its block.
 #[derive(Clone, Copy)]
@@ -65,16 +68,16 @@ pub struct Stop {
 }
 
 #[inline(always)]
-pub(crate) fn next(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
-    match rest.split_first() {
-        Some((op, rest)) => (op.run)(hart, op, rest),
+pub(crate) fn next(hart: &mut Hart, op: &Op, mut rest: Rest) -> Stop {
+    match rest.next() {
+        Some(op) => (op.run)(hart, op, rest),
         None => hart.stop_after(op, Why::Next),
     }
 }
 
 /// Goes on after an operation that may have trapped.
 #[inline(always)]
-pub(crate) fn next_unless(result: Result<(), Trap>, hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+pub(crate) fn next_unless(result: Result<(), Trap>, hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     match result {
         Ok(()) => next(hart, op, rest),
         Err(trap) => hart.raise(op, trap),

@@ -47,7 +47,7 @@ impl DataArrays {
         self.cache.hinted(outcome / LINE_SIZE)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn look_up(&mut self, address: u64, kind: MemoryOp) -> Lookup {
         Lookup::of(self.cache.get(address / LINE_SIZE).unwrap_or_default(), kind)
     }

@@ -3,7 +3,7 @@
 use crate::{MulDivOp, Precision};
 
 /// Cycles that `MulDiv` spends between accepting a request and offering its result.
-#[inline]
+#[inline(always)]
 pub(super) fn mul_div(op: MulDivOp, bytes: u8, a: u64, b: u64) -> u64 {
     let unused = 64 - 8 * u32::from(bytes);
     let unsigned = |value: u64| value << unused >> unused;

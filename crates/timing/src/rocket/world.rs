@@ -134,7 +134,7 @@ impl Tables for World<'_> {
             }
             Query::Load { op, bytes } => match arrays.data.hinted(outcomes.get(op)) {
                 Some(_) => Lookup::Hit as u64,
-                None => arrays.access(batch, Requester::Op(op), MemoryOp::Load, bytes, 0, false),
+                None => arrays.load(batch, op, bytes),
             },
             Query::Store { op, bytes } => match arrays.data.hinted(outcomes.get(op)) {
                 Some(Holding::Dirty) => {
@@ -169,9 +169,21 @@ impl Arrays {
         self.locate(batch, who).0 / LINE_SIZE
     }
 
+    /// A [`Query::Load`] that no hint answers. This is how most misses begin, so it has a copy of its own.
+    #[cold]
+    #[inline(never)]
+    fn load(&mut self, batch: &Batch, op: u8, bytes: u8) -> u64 {
+        self.look_up(batch, Requester::Op(op), MemoryOp::Load, bytes, 0, false)
+    }
+
     #[cold]
     #[inline(never)]
     fn access(&mut self, batch: &Batch, who: Requester, kind: MemoryOp, bytes: u8, stores: u8, walked: bool) -> u64 {
+        self.look_up(batch, who, kind, bytes, stores, walked)
+    }
+
+    #[inline(always)]
+    fn look_up(&mut self, batch: &Batch, who: Requester, kind: MemoryOp, bytes: u8, stores: u8, walked: bool) -> u64 {
         let (address, destination, missed_tlb) = self.locate(batch, who);
         let lookup = match destination {
             _ if missed_tlb && !walked => Lookup::TlbMiss,

@@ -6,7 +6,7 @@ use timing::LINE_SIZE;
 use timing::MemoryOp::{Amo, LoadReserved, StoreConditional};
 
 use crate::riscv::memory::Scalar;
-use crate::riscv::op::{Op, next};
+use crate::riscv::op::{Op, Rest, next};
 use crate::riscv::{Hart, Stop};
 
 /// The new value from the old one and rs2, both sign-extended, which keeps the order of unsigned words too.
@@ -44,7 +44,7 @@ instructions! {
     "amomaxu.d" "11100.. ..... ..... 011 ..... 0101111" R, Memory(Amo, 8) => amo!(u64, |a, b| a.max(b));
 }
 
-fn load_reserved<T: Scalar>(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+fn load_reserved<T: Scalar>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     match hart.reach_ram(op, hart.rs1(op), T::SIZE, Access::Load) {
         Ok(address) => {
             hart.set_rd(op, T::extend(hart.ram.read(address, T::SIZE).unwrap_or(0)));
@@ -55,7 +55,7 @@ fn load_reserved<T: Scalar>(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
     }
 }
 
-fn store_conditional<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+fn store_conditional<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     let address = match hart.reach_ram(op, hart.rs1(op), SIZE, Access::Modify) {
         Ok(address) => address,
         Err(stop) => return stop,
@@ -67,7 +67,7 @@ fn store_conditional<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: &[Op]) -
     if succeeds { hart.finish_store(op, rest, address, SIZE, value) } else { next(hart, op, rest) }
 }
 
-fn amo<T: Scalar>(hart: &mut Hart, op: &Op, rest: &[Op], combine: fn(u64, u64) -> u64) -> Stop {
+fn amo<T: Scalar>(hart: &mut Hart, op: &Op, rest: Rest, combine: fn(u64, u64) -> u64) -> Stop {
     match hart.reach_ram(op, hart.rs1(op), T::SIZE, Access::Modify) {
         Ok(address) => {
             let old = T::extend(hart.ram.read(address, T::SIZE).unwrap_or(0));

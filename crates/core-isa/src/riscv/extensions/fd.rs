@@ -10,7 +10,7 @@ use timing::Precision::{Double, Single};
 use super::word;
 use crate::riscv::hart::FLOAT_REGISTERS;
 use crate::riscv::memory::{Scalar, load, store};
-use crate::riscv::op::{Op, next};
+use crate::riscv::op::{Op, Rest, next};
 use crate::riscv::{Hart, Stop};
 
 /// How a value of one format sits in a 64-bit register.
@@ -231,7 +231,7 @@ instructions! {
 fn compute<From: Boxing, To: Boxing>(
     hart: &mut Hart,
     op: &Op,
-    rest: &[Op],
+    rest: Rest,
     rounds: bool,
     operation: impl FnOnce(&mut Env, u64, u64) -> u64,
 ) -> Stop {

@@ -5,7 +5,7 @@ use timing::MemoryOp::{Load, Store};
 
 use super::word;
 use crate::riscv::memory::{load, store};
-use crate::riscv::op::{Op, next};
+use crate::riscv::op::{Op, Rest, next};
 use crate::riscv::{Hart, Stop, Why};
 
 /// rd from rs1 and rs2.
@@ -98,12 +98,12 @@ instructions! {
     "fence" "....... ..... ..... 000 ..... 0001111" NONE, Fence, ACQUIRE => next;
 }
 
-fn auipc(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+fn auipc(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     hart.set_rd(op, hart.pc_of(op).wrapping_add_signed(op.imm.into()));
     next(hart, op, rest)
 }
 
-fn jal(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
+fn jal(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
     hart.set_rd(op, hart.pc_after(op));
     hart.jump(op)
 }
@@ -112,7 +112,7 @@ pub(crate) fn jalr_target(hart: &Hart, op: &Op) -> u64 {
     hart.rs1(op).wrapping_add_signed(op.imm.into()) & !1
 }
 
-fn jalr(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
+fn jalr(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
     let target = jalr_target(hart, op);
     hart.set_rd(op, hart.pc_after(op));
     hart.leave(op, target, Why::Taken)

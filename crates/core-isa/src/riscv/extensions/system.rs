@@ -4,7 +4,7 @@ use mmu::{Fence, Privilege};
 use timing::Class::{Csr, FenceInstructions, FenceTranslations, System};
 
 use crate::riscv::csr::{TSR, TVM, TW};
-use crate::riscv::op::{Op, next};
+use crate::riscv::op::{Op, Rest, next};
 use crate::riscv::row::field;
 use crate::riscv::{Exception, Hart, Stop, Trap, Why};
 
@@ -55,7 +55,7 @@ fn call(hart: &mut Hart, op: &Op, exception: Exception) -> Stop {
     hart.leave(op, hart.pc_of(op), Why::Call)
 }
 
-fn ecall(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
+fn ecall(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
     let exception = match hart.privilege() {
         Privilege::User => Exception::USER_ECALL,
         Privilege::Supervisor => Exception::SUPERVISOR_ECALL,
@@ -64,7 +64,7 @@ fn ecall(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
     call(hart, op, exception)
 }
 
-fn ebreak(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
+fn ebreak(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
     /// `slli x0, x0, 0x1f; ebreak; srai x0, x0, 7`
     const SEMIHOSTING: [u32; 3] = [0x01f0_1013, super::c::EBREAK, 0x4070_5013];
     let mut around = [[0; 4]; 3];
@@ -75,7 +75,7 @@ fn ebreak(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
     call(hart, op, Exception::BREAKPOINT)
 }
 
-fn sret(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
+fn sret(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
     if !hart.csrs.supervisor_may(TSR) {
         return hart.raise_illegal(op);
     }
@@ -83,7 +83,7 @@ fn sret(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
     hart.leave(op, pc, Why::System)
 }
 
-fn mret(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
+fn mret(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
     if hart.privilege() != Privilege::Machine {
         return hart.raise_illegal(op);
     }
@@ -91,7 +91,7 @@ fn mret(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
     hart.leave(op, pc, Why::System)
 }
 
-fn wfi(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
+fn wfi(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
     if !hart.csrs.supervisor_may(TW) {
         return hart.raise_illegal(op);
     }
@@ -99,7 +99,7 @@ fn wfi(hart: &mut Hart, op: &Op, _: &[Op]) -> Stop {
     hart.stop_after(op, Why::System)
 }
 
-fn sfence_vma(hart: &mut Hart, op: &Op, rest: &[Op]) -> Stop {
+fn sfence_vma(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     if !hart.csrs.supervisor_may(TVM) {
         return hart.raise_illegal(op);
     }
