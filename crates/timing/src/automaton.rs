@@ -130,3 +130,43 @@ impl<R: Rule> Automaton<R> {
             + self.states.len() * (size_of::<R>() + 16)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Asks up to three questions, each of which depends on the answers before it.
+    #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+    struct Mixer(u8);
+
+    impl Rule for Mixer {
+        type Question = u8;
+
+        fn cycle(&mut self, inputs: u64, ask: &mut dyn FnMut(u8) -> u8) -> u32 {
+            for _ in 0..inputs % 4 {
+                self.0 = (3 * self.0 + ask(self.0)) % 7;
+            }
+            u32::from(self.0) + inputs as u32
+        }
+    }
+
+    #[test]
+    fn it_asks_and_answers_as_its_rule_does() {
+        let (mut rule, mut table, mut row) = (Mixer(0), Automaton::new(Mixer(0)), 0);
+        let (mut expected, mut asked) = (Vec::new(), Vec::new());
+        let answer = |log: &mut Vec<u8>, question| {
+            log.push(question);
+            (log.len() * log.len() / 5 % ANSWERS) as u8
+        };
+        for cycle in 0..5000 {
+            let inputs = cycle * cycle / 3 % (2 * COMMON_INPUTS as u64);
+            let outputs = rule.cycle(inputs, &mut |question| answer(&mut expected, question));
+            let first = (row, inputs, table.begin(row, inputs));
+            let edge = Automaton::finish(first, &mut table, |table| table, |_, question| answer(&mut asked, question));
+            assert_eq!((edge.outputs, table.state(edge.row)), (outputs, &rule));
+            row = edge.row;
+        }
+        assert_eq!(asked, expected);
+        assert!(table.questions.len() < asked.len() / 2, "most answers come from the table");
+    }
+}

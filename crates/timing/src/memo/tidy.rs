@@ -69,10 +69,11 @@ impl<S: State, Q: Query> Memo<S, Q> {
     /// Whether enough time has passed to pay for tidying. The interval grows for a while, as the layout settles.
     #[inline]
     pub fn is_untidy(&self) -> bool {
-        self.clock - self.tidied > self.tidied.min(1 << 28) + 64 * self.nodes.len() as u64 + (1 << 20)
+        self.clock - self.tidied > self.tidied.min(1 << 25) + 256 * self.nodes.len() as u64 + (1 << 20)
     }
 
-    /// If the memo is full, this drops its less used half. It moves no count.
+    /// Drops the records that were used once at most since the last time, and the less used half of a full memo.
+    /// This moves no count.
     #[cold]
     pub fn tidy(&mut self) {
         let bytes = if self.has_room() { usize::MAX } else { self.room / 2 };
@@ -90,7 +91,7 @@ impl<S: State, Q: Query> Memo<S, Q> {
         self.far_forks.clear();
 
         while self.bytes() - dropped * Self::STATE_BYTES < bytes
-            && let Some(branch) = waiting.pop()
+            && let Some(branch) = waiting.pop().filter(|branch| branch.uses > 1)
         {
             if branch.parent == NONE {
                 old.places[branch.first as usize] = self.nodes.len() as u32;

@@ -78,9 +78,8 @@ impl Default for Parameters {
 
 /// Cycles from reset until the reference board's boot code jumps to the program, where this clock starts.
 const BOOT_CYCLES: u16 = 93;
-/// Host memory for the contents of lines of code. Beyond it, those that are not in the cache are dropped.
+/// Host memory for the contents of lines of code, and for the memory system's table.
 const LINE_BYTES: usize = 64 << 20;
-/// The same for the memory system's table, which then starts afresh.
 const TABLE_BYTES: usize = 32 << 20;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -133,13 +132,8 @@ impl Rocket {
 
     /// Runs until the batch has retired and the instruction behind it is about to execute.
     pub fn advance(&mut self, batch: &Batch, code: &dyn Code) {
-        if self.arrays.fetch.lines.bytes() > LINE_BYTES {
-            self.forget();
-            let old = self.arrays.fetch.forget_lines();
-            self.state.pipeline.renumber(&mut self.arrays.fetch.lines, &old);
-        } else if self.arrays.memory.bytes() > TABLE_BYTES {
-            self.forget();
-            self.state.pipeline.renew(&mut self.arrays.memory);
+        if self.arrays.fetch.lines.bytes() > LINE_BYTES || self.arrays.memory.bytes() > TABLE_BYTES {
+            self.shrink();
         } else if self.memo.is_untidy() {
             self.memo.tidy();
         }
@@ -208,6 +202,15 @@ impl Rocket {
     /// Brings the arrays up to date once the memo has handed back the state.
     fn drop_knowledge(&mut self) {
         self.arrays.predictor.shift(std::mem::take(&mut self.state.known).shift);
+    }
+
+    /// Starts afresh every table that grows with the run. This moves no count.
+    #[cold]
+    fn shrink(&mut self) {
+        self.forget();
+        let old = self.arrays.fetch.forget_lines();
+        self.state.pipeline.renumber(&mut self.arrays.fetch.lines, &old);
+        self.state.pipeline.renew(&mut self.arrays.memory);
     }
 
     /// Empties the memo. This moves no count.

@@ -7,8 +7,8 @@ use mmu::{Privilege, Walk};
 
 use crate::rocket::{Parameters, Rocket};
 use crate::{
-    Batch, Cause, Class, Code, End, FetchContext, Flags, LINE_SIZE, MemoryOp, MulDivOp, Outcomes, Owner, Owners,
-    Precision, Resources, Shape, Transfer,
+    Batch, Cause, Class, Code, End, FetchContext, Flags, Geometry, LINE_SIZE, MemoryOp, MulDivOp, Outcomes, Owner,
+    Owners, Precision, Resources, Shape, Transfer,
 };
 
 const CODE: u64 = 0x8000_0000;
@@ -36,6 +36,10 @@ impl Program {
 
     /// Follows the jumps from `CODE`, one operation to a batch. Gives the cycle in which each retires.
     fn run(&self, parameters: Parameters, operations: usize) -> (Rocket, Vec<u64>) {
+        self.run_with(parameters, operations, |_| {})
+    }
+
+    fn run_with(&self, parameters: Parameters, operations: usize, between: fn(&mut Rocket)) -> (Rocket, Vec<u64>) {
         let (mut core, mut pc, mut cycles) = (Rocket::new(parameters, CODE), CODE, Vec::new());
         core.start(self);
         for _ in 0..operations {
@@ -52,6 +56,7 @@ impl Program {
                 self,
             );
             cycles.push(core.last_retirement());
+            between(&mut core);
         }
         assert_eq!(Cause::ALL.iter().map(|&cause| core.ledger().total(cause)).sum::<u64>(), core.clock());
         (core, cycles)
@@ -158,6 +163,22 @@ fn a_load_replays_behind_a_store_to_the_same_low_twelve_bits() {
 #[test]
 fn a_flush_costs_four_cycles() {
     assert_eq!(distance((Shape { class: Class::Csr, flags: Flags::FLUSH, ..plain() }, 0), nop()), 5);
+}
+
+/// Each line of code and of data evicts another, so the tables are dropped with misses of both kinds in flight.
+#[test]
+fn shrinking_the_tables_moves_no_count() {
+    let step = |n: u64| [store(DATA + 64 * n), load(8, DATA + 0x4000 + 64 * n), user(), nop(), nop()];
+    let mut ops: Vec<_> = (0..20).flat_map(step).collect();
+    ops.push(jump(CODE + 4 * ops.len() as u64, CODE));
+    let mut program = Program::default();
+    program.place(CODE, &ops);
+    let small = Geometry { sets: 2, ways: 2 };
+    let parameters = Parameters { icache: small, dcache: small, memo_visits: 0, ..Parameters::default() };
+    let (core, cycles) = program.run(parameters, 3 * ops.len());
+    assert!(core.events().icache_misses > 10 && core.events().dcache_writebacks > 10);
+    let (shrunk, shrunk_cycles) = program.run_with(parameters, cycles.len(), Rocket::shrink);
+    assert_eq!((shrunk_cycles, shrunk.ledger(), shrunk.events()), (cycles, core.ledger(), core.events()));
 }
 
 /// How a protection is priced on a program that lacks it: a detour through code and data that no guest has.
