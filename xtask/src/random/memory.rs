@@ -107,7 +107,7 @@ impl Writer {
             // A failure may leave any number but zero.
             return op!(self, "snez {rd}, {rd}");
         }
-        // Within one line, no fetch can miss and outlast the reservation.
+        // Within one line, a fetch seldom misses and outlasts the reservation.
         self.directive(".balign 16", 14);
         self.place(retry);
         op!(self, "lr.{width}{} {rd}, (s1)", self.rng.pick(&["", "", ".aq", ".aqrl"]));
