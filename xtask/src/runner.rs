@@ -51,8 +51,7 @@ pub struct ModelOption {
 impl ModelOption {
     pub fn model(&self) -> Result<Model> {
         if let Some(path) = &self.simulate {
-            ensure!(path.is_file(), "--simulate names {}, which is not a file", path.display());
-            return Ok(Model(std::path::absolute(path)?));
+            return Model::at(path, "--simulate");
         }
         let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
         cargo.current_dir(files::root()).args(["build", "--release", "--package", "tollgate", "--bin", "simulate"]);
@@ -66,6 +65,12 @@ impl ModelOption {
 pub struct Model(PathBuf);
 
 impl Model {
+    /// The binary that an option names.
+    pub fn at(path: &Path, option: &str) -> Result<Self> {
+        ensure!(path.is_file(), "{option} names {}, which is not a file", path.display());
+        Ok(Model(std::path::absolute(path)?))
+    }
+
     pub fn command(&self) -> Command {
         Command::new(&self.0)
     }

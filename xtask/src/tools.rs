@@ -23,6 +23,7 @@ pub const QEMU: Tool = Tool { name: "qemu-system-riscv64", package: "qemu-system
 pub const MAKE: Tool = Tool { name: "make", package: "make" };
 pub const PATCH: Tool = Tool { name: "patch", package: "patch" };
 pub const PYTHON: Tool = Tool { name: "python3", package: "python3-pip" };
+pub const TASKSET: Tool = Tool { name: "taskset", package: "util-linux" };
 pub const TIME: Tool = Tool { name: "time", package: "time" };
 pub const TIMEOUT: Tool = Tool { name: "timeout", package: "coreutils" };
 pub const VALGRIND: Tool = Tool { name: "valgrind", package: "valgrind" };

@@ -27,7 +27,7 @@ fn batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, stop: Stop) -> Ba
 #[inline(always)]
 pub(crate) fn plain_batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, stop: Stop) -> Batch<'a> {
     let end = if stop.why == Why::Next { End::Next } else { End::Taken };
-    let (serial, bits) = (block.serial(), blocks.bits(block));
+    let (serial, bits) = (block.outline().serial(), blocks.bits(block));
     Batch { serial, bits, retired: stop.retired, end, next_pc: hart.pc, outcomes: &hart.outcomes }
 }
 

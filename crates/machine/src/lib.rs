@@ -5,6 +5,7 @@ mod clock;
 mod configuration;
 mod diagnosis;
 mod error;
+mod free_run;
 mod inspect;
 mod limits;
 mod machine;

@@ -1,69 +1,20 @@
 //! The run loop.
 //!
-//! Far from any deadline, whole blocks run back to back. Near one (a limit, the timer), blocks are cut so that none can
+//! Far from any deadline, blocks run freely. Near one (a limit, the timer), blocks are cut so that none can
 //! pass it. So the instruction at which anything happens follows from the counts alone, never from where blocks end.
 
 use std::time::{Duration, Instant};
 
-use core_isa::riscv::{Block, Blocks, Hart, Stop, Trap, Why};
-use mmu::PAGE_SIZE;
+use core_isa::riscv::{Block, Stop, Trap, Why};
 use report::{Exit, Reason};
-use timing::Code;
 
-use crate::clock::{self, Clock};
+use crate::clock::Clock;
+use crate::free_run::{self, Horizon, MAX_BLOCK_BYTES, Ran};
 use crate::{Limits, Machine, Retired};
 
 /// Instructions between looks at the host's clock.
 const STRIDE: u64 = 1 << 16;
 const MAX_OPS: u64 = Block::MAX_OPS as u64;
-const MAX_BLOCK_BYTES: u64 = 4 * MAX_OPS;
-
-/// Blocks may start freely while the counts are below these, and the pc is not just before `address`.
-#[derive(Clone, Copy)]
-struct Horizon {
-    instructions: u64,
-    cycles: u64,
-    address: u64,
-    /// A jump to itself needs no attention.
-    spins: bool,
-}
-
-/// A block that has run from `pc`, and has not been accounted for.
-struct Ran {
-    block: Block,
-    pc: u64,
-    stop: Stop,
-}
-
-/// The inner loop. `account` keeps time for a block, and gives the clock without the cycles slept.
-#[inline(never)]
-fn run_freely(
-    hart: &mut Hart,
-    blocks: &Blocks,
-    horizon: Horizon,
-    mut account: impl FnMut(&Hart, Block, u64, Stop) -> u64,
-) -> Option<Ran> {
-    // Whatever changes a translation ends the loop, so the page is translated only when the pc leaves it.
-    let (mut page, mut offset) = (u64::MAX, 0);
-    while hart.retired < horizon.instructions && hart.clock < horizon.cycles {
-        let pc = hart.pc;
-        if pc / PAGE_SIZE != page {
-            if horizon.address.wrapping_sub(pc) < MAX_BLOCK_BYTES {
-                return None;
-            }
-            offset = hart.recent_fetch(pc)?.wrapping_sub(pc);
-            page = if horizon.address / PAGE_SIZE == pc / PAGE_SIZE { u64::MAX } else { pc / PAGE_SIZE };
-        }
-        let block = blocks.recent_at(pc.wrapping_add(offset))?;
-        let stop = blocks.run(block, hart);
-        hart.retired += u64::from(stop.retired);
-        if !(matches!(stop.why, Why::Next | Why::Taken) || stop.why == Why::Spin && horizon.spins) {
-            return Some(Ran { block, pc, stop });
-        }
-        hart.clock = account(hart, block, pc, stop);
-    }
-    None
-}
 
 impl Machine {
     /// Runs until the guest exits or can make no more progress.
@@ -157,9 +108,10 @@ impl Machine {
             return self.finish(ran);
         }
         self.clock.account(&self.hart, &self.blocks, ran.block, ran.pc, ran.stop);
+        // An instruction takes a cycle at least, so the inner loop need watch only the clock.
+        let instructions = (last - MAX_OPS).min(next_look).saturating_sub(self.hart.retired);
         let horizon = Horizon {
-            instructions: (last - MAX_OPS).min(next_look),
-            cycles: (deadline - MAX_OPS * slowest).saturating_sub(self.slept),
+            cycles: (deadline - MAX_OPS * slowest).min(self.cycles() + instructions).saturating_sub(self.slept),
             // No instruction is at the highest address, and a pc near it merely takes the slow way.
             address: limits.address.unwrap_or(u64::MAX),
             spins: !self.watchdog.wants_spins(),
@@ -168,22 +120,10 @@ impl Machine {
     }
 
     fn run_to(&mut self, horizon: Horizon) -> Option<Ran> {
-        self.hart.clock = self.cycles() - self.slept;
         let (hart, blocks, slept) = (&mut *self.hart, &self.blocks, self.slept);
         match &mut self.clock {
-            Clock::Rocket { core, .. } => run_freely(hart, blocks, horizon, |hart, block, _, stop| {
-                core.advance_quickly(&clock::plain_batch(hart, blocks, block, stop), hart);
-                core.clock() - slept
-            }),
-            Clock::Functional { owned, .. } => {
-                let ranges = hart.has_ranges();
-                run_freely(hart, blocks, horizon, |hart, block, pc, stop| {
-                    if block.is_owned() || ranges {
-                        clock::count_owned(owned, hart, blocks, block, pc, stop);
-                    }
-                    hart.retired
-                })
-            }
+            Clock::Rocket { core, .. } => free_run::timed(hart, blocks, horizon, core, slept),
+            Clock::Functional { owned, .. } => free_run::functional(hart, blocks, horizon, owned),
         }
     }
 

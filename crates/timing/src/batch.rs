@@ -74,12 +74,17 @@ impl Batch<'_> {
         }
     }
 
-    /// The low 16 bits are left for the memo.
     #[inline]
     pub(crate) fn key(&self) -> u64 {
         let (operations, end) = self.plan();
-        u64::from(self.serial) << 32 | u64::from(operations) << 24 | (end as u64) << 16
+        key(self.serial, operations, end)
     }
+}
+
+/// What the memo knows a batch by. The low 16 bits are left for the memo.
+#[inline(always)]
+pub(crate) fn key(serial: u32, operations: u8, end: End) -> u64 {
+    u64::from(serial) << 32 | u64::from(operations) << 24 | (end as u64) << 16
 }
 
 /// Where a data access went.

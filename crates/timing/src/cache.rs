@@ -61,8 +61,8 @@ impl<T: Copy + Default> Cache<T> {
     /// What the cache has for `line`, if that needs no search.
     #[inline(always)]
     pub fn hinted(&self, line: u64) -> Option<T> {
-        let hint = self.hints[line as usize % HINTS];
-        (hint.line == line).then_some(hint.payload)
+        let hint = &self.hints[line as usize % HINTS];
+        if hint.line == line { Some(hint.payload) } else { None }
     }
 
     /// What the cache has for `line`.

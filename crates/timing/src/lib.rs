@@ -11,6 +11,7 @@
 mod automaton;
 mod batch;
 mod cache;
+mod feed;
 mod ledger;
 mod memo;
 pub mod rocket;
@@ -18,5 +19,6 @@ mod shape;
 
 pub use batch::{AccessKind, Batch, Code, End, FetchContext, MAX_BATCH, Outcomes};
 pub use cache::{Geometry, LINE_SIZE};
+pub use feed::{Feed, Outline};
 pub use ledger::{Cause, Ledger, Owner, Owners};
 pub use shape::{Class, Flags, MemoryOp, MulDivOp, Precision, Resources, Shape, Transfer};

@@ -1,14 +1,15 @@
 //! What one run costs the host.
 
 use std::io::Read;
-use std::process::{Command, Stdio};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 
 use crate::files;
 use crate::runner::Counts;
-use crate::tools::{self, TIME, Tool, VALGRIND};
+use crate::tools::{self, TASKSET, TIME, Tool, VALGRIND};
 
 pub struct Timed {
     /// User and system time.
@@ -16,20 +17,44 @@ pub struct Timed {
     pub checksum: u64,
 }
 
+fn start(command: &mut Command) -> Result<Child> {
+    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+    child.with_context(|| format!("cannot start {command:?}"))
+}
+
+/// A guest's CPU seconds, and its output.
+fn finish(command: &Command, mut child: Child) -> Result<(f64, String)> {
+    let mut output = String::new();
+    child.stdout.take().context("the output is not piped")?.read_to_string(&mut output)?;
+    let used = child.wait4()?;
+    ensure!(used.status.success(), "{command:?} failed ({}): run it to see why", used.status);
+    Ok(((used.rusage.utime + used.rusage.stime).as_secs_f64(), output))
+}
+
 /// Runs a guest `runs` times and keeps the fastest, since other load only ever adds time.
 pub fn cpu_time(command: &mut Command, runs: u32) -> Result<Timed> {
-    command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let mut best = Timed { seconds: f64::INFINITY, checksum: 0 };
     for _ in 0..runs {
-        let mut child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
-        let mut output = String::new();
-        child.stdout.take().context("the output is not piped")?.read_to_string(&mut output)?;
-        let used = child.wait4()?;
-        ensure!(used.status.success(), "{command:?} failed ({}): run it to see why", used.status);
-        let seconds = (used.rusage.utime + used.rusage.stime).as_secs_f64();
+        let child = start(command)?;
+        let (seconds, output) = finish(command, child)?;
         best = Timed { seconds: seconds.min(best.seconds), checksum: Counts::parse(&output)?.checksum };
     }
     Ok(best)
+}
+
+/// Runs two commands at once on one core. They take turns every few milliseconds, so a busy host slows both alike.
+pub fn side_by_side(commands: [&Command; 2]) -> Result<[(f64, String); 2]> {
+    let status = files::read_text(Path::new("/proc/self/status"))?;
+    let allowed = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
+    let core = allowed.and_then(|list| list.trim().split([',', '-']).next()).context("Linux names no core to use")?;
+    let [first, second] = commands.map(|command| {
+        let mut pinned = TASKSET.command()?;
+        start(pinned.args(["--cpu-list", core]).arg(command.get_program()).args(command.get_args()))
+    });
+    // Wait for both before any error is passed on.
+    let first = first.and_then(|child| finish(commands[0], child));
+    let second = second.and_then(|child| finish(commands[1], child));
+    Ok([first?, second?])
 }
 
 /// Runs `command` under a tool, and returns what the tool wrote to the file that `file_option` names.

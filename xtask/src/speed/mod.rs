@@ -1,9 +1,9 @@
-//! How fast the simulator is. A wrong checksum fails; a time never does.
+//! How fast the simulator is. A wrong checksum or count fails; a time never does.
 
 mod measure;
 mod workloads;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
@@ -25,6 +25,9 @@ pub struct Options {
     /// Instead, give the same for a guest that keeps rewriting its code
     #[arg(long)]
     rewrite: bool,
+    /// Instead, compare the time with that of another build of simulate, and check that the counts are the same
+    #[arg(long, value_name = "PATH", conflicts_with_all = ["idle", "long", "rewrite", "runs"])]
+    against: Option<PathBuf>,
     /// How many runs of each program to take the fastest of
     #[arg(long, value_name = "N", default_value_t = 2, value_parser = value_parser!(u32).range(1..))]
     runs: u32,
@@ -33,6 +36,10 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<()> {
+    if let Some(other) = &options.against {
+        let other = Model::at(other, "--against")?;
+        return against(&options.model.model()?, &other);
+    }
     let growth = options.long || options.rewrite;
     for (needed, tool) in [(options.idle, VALGRIND), (growth, TIME), (!options.idle && !growth, QEMU)] {
         if needed {
@@ -164,6 +171,22 @@ fn beside_qemu(model: &Model, runs: u32) -> Result<()> {
         println!("{:15} {:.2}{}", workload.name, row.mhz() / mhz, row.note);
     }
     Ok(())
+}
+
+fn against(model: &Model, other: &Model) -> Result<()> {
+    println!("CPU seconds, with both builds at once on one core");
+    println!("{:15} {:>6} {:>6} {:>6}", "workload", "other", "this", "ratio");
+    let compare = |workload: Workload| -> Result<f64> {
+        let (name, elf) = (workload.name, workload.build()?);
+        let [(before, theirs), (after, ours)] =
+            measure::side_by_side([other.command().arg(&elf), model.command().arg(&elf)])?;
+        ensure!(ours == theirs, "{name}: this build gives {ours:?}, and the other {theirs:?}");
+        println!("{name:15} {before:6.2} {after:6.2} {:6.2}", after / before);
+        Ok(after / before)
+    };
+    let main = MAIN.into_iter().map(compare).collect::<Result<Vec<_>>>()?;
+    println!("{:29} {:6.2}\n", "geometric mean", geometric_mean(main.into_iter()));
+    HARD.into_iter().try_for_each(|workload| compare(workload).map(drop))
 }
 
 fn idle_mechanisms(model: &Model) -> Result<()> {

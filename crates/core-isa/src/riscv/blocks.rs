@@ -5,7 +5,7 @@
 
 use mmu::{PAGE_BITS, PAGE_SIZE};
 use rustc_hash::FxHashMap;
-use timing::Owner;
+use timing::{Outline, Owner};
 
 use super::decode::Place;
 use super::op::Op;
@@ -18,39 +18,47 @@ const CAPACITY: usize = 1 << 20;
 
 /// A run of operations. Blocks with the same instructions are the same block.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Block {
-    first: u32,
-    len: u8,
-    owned: bool,
-    conditional_store: bool,
-}
+pub struct Block(
+    /// An [`Outline`], whose serial number is the index of the first operation, and the flags below.
+    u64,
+);
+
+const OWNED: u64 = 1;
+const CONDITIONAL_STORE: u64 = 2;
 
 impl Block {
     /// The most operations in a block.
     pub const MAX_OPS: usize = MAX_OPS;
 
-    /// A number that stands for its instructions until [`Blocks::clear`].
-    pub fn serial(self) -> u32 {
-        self.first
+    /// What a timing model knows it by. The serial number stands for its instructions until [`Blocks::clear`].
+    #[inline(always)]
+    pub fn outline(self) -> Outline {
+        Outline::from_bits(self.0)
     }
 
     /// Its first `ops` operations, at most.
     pub fn truncated(self, ops: u8) -> Block {
-        Block { len: self.len.min(ops), ..self }
+        if ops < self.outline().operations() {
+            Block(Outline::new(self.outline().serial(), ops).to_bits() | self.0 & (OWNED | CONDITIONAL_STORE))
+        } else {
+            self
+        }
     }
 
     /// Whether any instruction is a mechanism's.
     pub fn is_owned(self) -> bool {
-        self.owned
+        self.0 & OWNED != 0
     }
 
     /// Whether it is an `sc`, which needs to know if its reservation has expired.
     pub fn is_conditional_store(self) -> bool {
-        self.conditional_store
+        self.0 & CONDITIONAL_STORE != 0
     }
 
+    #[inline(always)]
     fn span(self) -> std::ops::Range<usize> {
-        self.first as usize..self.first as usize + usize::from(self.len)
+        let first = self.outline().serial() as usize;
+        first..first + usize::from(self.outline().operations())
     }
 }
 
@@ -62,10 +70,12 @@ pub struct Blocks {
     /// By page and by offset in it.
     by_address: FxHashMap<u64, FxHashMap<u16, Block>>,
     addresses: usize,
+    /// How many operations each list of handlers has been used for.
+    uses: FxHashMap<usize, usize>,
     recent: Box<[(u64, Block); RECENT]>,
 }
 
-const NO_BLOCK: (u64, Block) = (u64::MAX, Block { first: 0, len: 0, owned: false, conditional_store: false });
+const NO_BLOCK: (u64, Block) = (u64::MAX, Block(0));
 
 fn slot(address: u64) -> usize {
     (address / 2) as usize % RECENT
@@ -79,6 +89,7 @@ impl Default for Blocks {
             by_contents: FxHashMap::default(),
             by_address: FxHashMap::default(),
             addresses: 0,
+            uses: FxHashMap::default(),
             recent: vec![NO_BLOCK; RECENT].try_into().expect("the length is right"),
         }
     }
@@ -100,7 +111,7 @@ impl Blocks {
         if whole_page && hart.options.blocks {
             let known = self.by_address.get(&page).and_then(|blocks| blocks.get(&offset)).copied();
             if let Some(block) = known.or_else(|| self.decode(hart, address)) {
-                if !block.conditional_store {
+                if !block.is_conditional_store() {
                     self.recent[slot(address)] = (address, block);
                 }
                 return Ok(block);
@@ -148,16 +159,27 @@ impl Blocks {
         if let Some(&block) = self.by_contents.get(instructions) {
             return block;
         }
-        let mut block = Block { first: self.ops.len() as u32, len: instructions.len() as u8, ..Block::default() };
+        let mut block = Block(Outline::new(self.ops.len() as u32, instructions.len() as u8).to_bits());
         let (mut offset, mut accesses) = (0, 0);
         for (index, &bits) in (0..).zip(instructions) {
             let decoded = hart.decoder.decode(bits);
             accesses += decoded.op.accesses;
-            self.ops.push(Op { index, offset, accesses, ..decoded.op });
+            let uses = self.uses.entry(decoded.copies.as_ptr().addr()).or_default();
+            *uses += 1;
+            self.ops.push(Op {
+                run: decoded.copies[*uses % decoded.copies.len()],
+                index,
+                offset,
+                accesses,
+                ..decoded.op
+            });
             offset += decoded.op.size;
-            block.owned |= decoded.op.owner != Owner::NONE;
-            block.conditional_store =
-                matches!(decoded.shape.class, timing::Class::Memory(timing::MemoryOp::StoreConditional, _));
+            if decoded.op.owner != Owner::NONE {
+                block.0 |= OWNED;
+            }
+            if matches!(decoded.shape.class, timing::Class::Memory(timing::MemoryOp::StoreConditional, _)) {
+                block.0 |= CONDITIONAL_STORE;
+            }
         }
         self.bits.extend(instructions);
         self.by_contents.insert(instructions.into(), block);

@@ -7,6 +7,7 @@ use super::hart::{DISCARD, FLOAT_REGISTERS};
 use super::mechanism::{self, Attached};
 use super::op::Op;
 use super::row::{File, Row, field};
+use super::thread::Handler;
 use super::{Format, csr};
 use crate::Pattern;
 
@@ -34,7 +35,7 @@ const ILLEGAL: Row = Row {
     format: Format::NONE,
     class: Class::Alu,
     flags: Flags::empty(),
-    run: |hart, op, _| hart.raise_illegal(op),
+    run: &[|hart, op, _| hart.raise_illegal(op)],
 };
 
 /// Rocket's interlocks go by the major opcode, so they hold up an illegal word too. That matters: decode sees one
@@ -71,6 +72,8 @@ pub(crate) enum Place {
 pub(crate) struct Decoded {
     /// As the first of its block.
     pub op: Op,
+    /// Those of its handler.
+    pub copies: &'static [Handler],
     pub shape: Shape,
     pub place: Place,
 }
@@ -98,7 +101,7 @@ impl Decoder {
                 if let Some(other) = entries.iter().find(|other| other.row.pattern.overlaps(pattern)) {
                     return Err([name, other.row.name]);
                 }
-                let row = Row { name, pattern, format, class, flags: Flags::empty(), run: mechanism::execute };
+                let row = Row { name, pattern, format, class, flags: Flags::empty(), run: &[mechanism::execute] };
                 entries.push(Entry {
                     row,
                     custom: Some((index << 16 | number) as i32),
@@ -137,12 +140,10 @@ impl Decoder {
             File::X => number as u8,
             File::Unused => 0,
         };
+        let is_hooked = shape.flags.intersects(self.hooked) && shape.class == Class::Alu;
+        let copies: &[Handler] = if is_hooked { &[mechanism::hook] } else { entry.row.run };
         let op = Op {
-            run: if shape.flags.intersects(self.hooked) && shape.class == Class::Alu {
-                mechanism::hook
-            } else {
-                entry.row.run
-            },
+            run: copies[0],
             imm: entry.custom.unwrap_or_else(|| imm(word)),
             word,
             rd: Some(index(rd, field(word, 11, 7))).filter(|&index| index != 0).unwrap_or(DISCARD),
@@ -162,7 +163,7 @@ impl Decoder {
             _ if shape.flags.contains(Flags::FLUSH) || entry.row.name == ILLEGAL.name => Place::Last,
             _ => Place::Anywhere,
         };
-        Decoded { op, shape, place }
+        Decoded { op, copies, shape, place }
     }
 
     fn shape(&self, entry: &Entry, word: u32, compressed: bool) -> Shape {

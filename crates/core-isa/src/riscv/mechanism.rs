@@ -8,7 +8,8 @@ use mmu::{Access, Privilege};
 use timing::{Class, Flags, Owner};
 
 use super::extensions::i::jalr_target;
-use super::op::{Op, Rest, next_unless};
+use super::op::{Op, next_unless};
+use super::thread::Rest;
 use super::{Exception, Format, Hart, Stop, Trap};
 use crate::Pattern;
 
@@ -235,7 +236,7 @@ pub(crate) fn hook(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
         (hart.pc_after(op), if shape.transfer == timing::Transfer::Jump { direct } else { jalr_target(hart, op) });
     let mut watchers = hart.mechanisms.iter_mut().filter(|attached| attached.mechanism.hooks().intersects(kind));
     match watchers.try_for_each(|attached| attached.mechanism.before_jump(kind, link, target)) {
-        Ok(()) => (hart.decoder.row(op.word).run)(hart, op, rest),
+        Ok(()) => (hart.decoder.row(op.word).run[0])(hart, op, rest),
         Err(trap) => hart.raise(op, trap),
     }
 }

@@ -3,7 +3,8 @@
 use mmu::{Access, Displaced, Fault, PAGE_SIZE, Page, Touch, Walk, sv39};
 use timing::AccessKind;
 
-use super::op::{Op, Rest, next};
+use super::op::Op;
+use super::thread::{Rest, next};
 use super::{Exception, Hart, Stop, Trap, Verdict, Why};
 
 /// A type that can be loaded.

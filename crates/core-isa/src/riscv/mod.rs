@@ -12,6 +12,7 @@ mod mechanism;
 pub mod mechanisms;
 mod memory;
 mod op;
+mod thread;
 mod translate;
 mod trap;
 mod trigger;

@@ -1,17 +1,9 @@
-//! Pre-decoded operations, and how a block of them runs.
-//!
-//! Each handler calls the next in tail position. A block is short, so the stack stays bounded even where the compiler
-//! does not turn those calls into jumps.
+//! Pre-decoded operations, and the ways that a block of them stops.
 
 use timing::Owner;
 
+use super::thread::{Handler, Rest, next};
 use super::{Hart, Trap};
-
-/// The operations of a block that are still to run. Stepping this takes fewer instructions than splitting a slice.
-pub(crate) type Rest<'a> = std::slice::Iter<'a, Op>;
-
-/// Runs an operation and then the rest of its block.
-pub(crate) type Handler = fn(&mut Hart, &Op, Rest) -> Stop;
 
 /// An instruction, ready to run. It does not depend on its address: [`Hart::pc`] holds that of its block.
 #[derive(Clone, Copy)]
@@ -65,14 +57,6 @@ pub struct Stop {
     pub retired: u8,
     /// What happened then.
     pub why: Why,
-}
-
-#[inline(always)]
-pub(crate) fn next(hart: &mut Hart, op: &Op, mut rest: Rest) -> Stop {
-    match rest.next() {
-        Some(op) => (op.run)(hart, op, rest),
-        None => hart.stop_after(op, Why::Next),
-    }
 }
 
 /// Goes on after an operation that may have trapped.

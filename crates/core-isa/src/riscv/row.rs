@@ -3,7 +3,7 @@
 use timing::{Class, Flags};
 
 use self::File::{F, Unused as N, X};
-use super::op::Handler;
+use super::thread::Handler;
 use crate::Pattern;
 
 /// The register file that an operand field names.
@@ -97,19 +97,24 @@ pub(crate) struct Row {
     pub class: Class,
     /// Those that the format and the operands do not imply.
     pub flags: Flags,
-    pub run: Handler,
+    /// Copies of its handler.
+    pub run: &'static [Handler],
 }
 
-/// Declares an extension's `ROWS`.
+/// Declares an extension's `ROWS`. A list of numbers before them asks for a copy of each handler for each number.
 macro_rules! instructions {
-    ($($name:literal $pattern:literal $format:ident, $class:expr $(, $flag:ident)* => $run:expr;)*) => {
+    (@ [$($copy:literal)*] $run:expr) => {
+        &[$(|hart, op, rest| $crate::riscv::thread::run_copy::<$copy>($run, hart, op, rest)),*]
+    };
+    ($name:literal $($rows:tt)*) => { instructions!([0] $name $($rows)*); };
+    ($copies:tt $($name:literal $pattern:literal $format:ident, $class:expr $(, $flag:ident)* => $run:expr;)*) => {
         pub(crate) const ROWS: &[$crate::riscv::row::Row] = &[$($crate::riscv::row::Row {
             name: $name,
             pattern: $crate::Pattern::new($pattern),
             format: $crate::riscv::Format::$format,
             class: $class,
             flags: timing::Flags::empty()$(.union(timing::Flags::$flag))*,
-            run: $run,
+            run: instructions!(@ $copies $run),
         }),*];
     };
 }

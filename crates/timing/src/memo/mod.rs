@@ -33,6 +33,11 @@ pub(crate) trait Tables {
 
     /// Answers a query, or hands back an ending. `clock` is the time at which the query's record begins.
     fn answer(&mut self, query: &Self::Query, clock: &u64) -> Result<u64, Ending>;
+
+    /// Moves on to another batch, which starts at `clock`, and gives its key.
+    fn next_batch(&mut self, _clock: u64) -> Option<u64> {
+        None
+    }
 }
 
 /// What a rule keeps from one cycle to the next.
@@ -233,28 +238,30 @@ impl<S: State, Q: Query> Memo<S, Q> {
         self.current = NONE;
     }
 
-    /// Replays the rest of the batch with this key, whose low 16 bits must be zero. If that leaves the records, the
-    /// error is what [`Memo::record`] needs to go on from there. Without `TRACED` it must begin at the start
-    /// of the batch, and does not follow retirements.
+    /// Replays the rest of the batch with this key, whose low 16 bits must be zero, and all that `tables` go on to.
+    /// If that leaves the records, the error is what [`Memo::record`] needs to go on from there. Without `TRACED` it
+    /// must begin at the start of a batch, and does not follow retirements.
     #[inline(always)]
     pub fn replay<const TRACED: bool>(
         &mut self,
-        key: u64,
+        mut key: u64,
         tables: &mut impl Tables<Query = Q>,
     ) -> Result<(), (u32, u64)> {
         let nodes = &self.nodes[..];
-        let (mut rest, mut answer) =
-            (nodes[self.current as usize..].iter(), if TRACED { self.position.key(key) } else { key });
-        let mut node = rest.next().expect("the state has a node");
+        // It starts with the node that gave `answer`.
+        let mut rest = &nodes[self.current as usize..];
+        let (mut node, mut answer) = (&rest[0], if TRACED { self.position.key(key) } else { key });
         loop {
             if answer != node.answer.get() {
-                let fork = match Self::fork(nodes, node, answer) {
+                // Not that rare, but this spares every other node a jump.
+                std::hint::cold_path();
+                rest = match Self::fork(nodes, node, answer) {
                     Some(fork) => fork,
-                    None => Self::far_fork(&self.far_forks, (nodes.len() - rest.len() - 1) as u32, answer)?,
+                    None => &nodes[Self::far_fork(&self.far_forks, (nodes.len() - rest.len()) as u32, answer)?..],
                 };
-                rest = nodes[fork + 1..].iter();
             }
-            node = rest.next().expect("a record has an ending");
+            let [_, following, ..] = rest else { unreachable!("a record has an ending") };
+            (node, rest) = (following, &rest[1..]);
             answer = match tables.answer(&node.query, &self.clock) {
                 Ok(answer) => answer,
                 Err(Ending { next, cycles, position }) => {
@@ -264,24 +271,26 @@ impl<S: State, Q: Query> Memo<S, Q> {
                         self.last_retirement = self.clock - u64::from(node.fork);
                     }
                     (self.current, self.position) = (next, position);
+                    (node, rest) = (&nodes[next as usize], &nodes[next as usize..]);
                     if position == Position::START {
-                        return Ok(());
+                        let Some(next) = tables.next_batch(self.clock) else { return Ok(()) };
+                        key = next;
+                        key
+                    } else {
+                        position.key(key)
                     }
-                    rest = nodes[next as usize..].iter();
-                    node = rest.next().expect("the state has a node");
-                    position.key(key)
                 }
             };
         }
     }
 
     #[inline(always)]
-    fn fork(nodes: &[Node<Q>], parent: &Node<Q>, answer: u64) -> Option<usize> {
+    fn fork<'n>(nodes: &'n [Node<Q>], parent: &Node<Q>, answer: u64) -> Option<&'n [Node<Q>]> {
         let mut fork = parent.fork as usize;
         for _ in 0..CHAINED_FORKS {
             let node = nodes.get(fork)?;
             if node.answer.get() == answer {
-                return Some(fork);
+                return Some(&nodes[fork..]);
             }
             fork = node.fork as usize;
         }

@@ -35,6 +35,8 @@ pub(super) struct FetchArrays {
     /// The physical line that the cache is waiting for.
     pub refill: u64,
     pub context: FetchContext,
+    /// All ones if the context translates, else zero.
+    paged: u64,
     tlb: Tlb,
     /// The page that was used last, so that using it again changes nothing.
     last_page: RecentPage,
@@ -52,6 +54,7 @@ impl FetchArrays {
             last_number: Lines::BLANK,
             refill: 0,
             context: FetchContext { privilege: Privilege::Machine, root: None },
+            paged: 0,
             tlb: Tlb::new(parameters.itlb_entries),
             last_page: NO_PAGE,
             recent_pages: [NO_PAGE; RECENT_PAGES],
@@ -75,21 +78,24 @@ impl FetchArrays {
         read
     }
 
-    /// Gives an encoded [`Fetched`].
+    /// Gives an encoded [`Fetched`], with more `lookups` if it is a hit.
     #[inline(always)]
-    pub fn fetch(&mut self, pc: u64, touch: bool, code: &dyn Code) -> u64 {
-        self.hit(pc, touch).unwrap_or_else(|| {
-            std::hint::cold_path();
-            self.search_cache(pc, touch, code).encode()
-        })
+    pub fn fetch(&mut self, pc: u64, touch: bool, lookups: u16, code: &dyn Code) -> u64 {
+        if let Some(hit) = self.hit(pc, touch) {
+            return Fetched::with_lookups(hit, lookups);
+        }
+        std::hint::cold_path();
+        match self.search_cache(pc, touch, code) {
+            hit @ Fetched::Hit { .. } => Fetched::with_lookups(hit.encode(), lookups),
+            other => other.encode(),
+        }
     }
 
     #[inline(always)]
     fn hit(&mut self, pc: u64, touch: bool) -> Option<u64> {
-        if self.context.root.is_none() {
-            return self.cache.hinted(pc / LINE_SIZE);
-        }
-        if pc >> PAGE_BITS != self.last_page.page {
+        // Without translation the last page's offset is zero. This is one test, which seldom jumps.
+        if ((pc >> PAGE_BITS) ^ self.last_page.page) & self.paged != 0 {
+            std::hint::cold_path();
             let recent = self.recent_pages[(pc >> PAGE_BITS) as usize % RECENT_PAGES];
             (touch && recent.page == pc >> PAGE_BITS).then(|| self.use_page(recent))?;
         }
@@ -204,7 +210,7 @@ impl FetchArrays {
         if (context.privilege, context.root.is_some()) != (self.context.privilege, self.context.root.is_some()) {
             self.forget_pages();
         }
-        self.context = context;
+        (self.context, self.paged) = (context, if context.root.is_some() { u64::MAX } else { 0 });
     }
 
     pub fn fence(&mut self, fence: Fence) {

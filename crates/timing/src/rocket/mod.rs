@@ -27,13 +27,13 @@ mod world;
 mod tests;
 
 use crate::memo::{self, Memo, Position};
-use crate::{Batch, Code, End, Geometry, Ledger, Outcomes};
+use crate::{Batch, Code, End, Feed, Geometry, Ledger, Outcomes};
 use direct::Direct;
 use pipeline::{Parts, Pipeline};
 use query::Query;
 use recorder::{Knowledge, Recorder};
 pub use world::Events;
-use world::{Arrays, World};
+use world::{Arrays, Stream, World};
 
 /// What can be varied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,24 +142,28 @@ impl Rocket {
             self.arrays.forced |= Parts::RANGES;
             self.state.pipeline.activate(Parts::RANGES);
         }
-        self.pass::<true>(batch, code);
-    }
-
-    /// The same for an inner loop, which leaves [`Rocket::last_retirement`] behind.
-    #[inline(always)]
-    pub fn advance_quickly(&mut self, batch: &Batch, code: &dyn Code) {
-        self.pass::<false>(batch, code);
-    }
-
-    #[inline(always)]
-    fn pass<const TRACED: bool>(&mut self, batch: &Batch, code: &dyn Code) {
         self.arrays.refusals = 0;
         if !self.memo.is_replaying() {
             return self.run_directly(batch, code);
         }
-        if let Err(fork) = self.memo.replay::<TRACED>(batch.key(), &mut World { arrays: &mut self.arrays, batch, code })
-        {
+        if let Err(fork) = self.memo.replay::<true>(batch.key(), &mut World { arrays: &mut self.arrays, batch, code }) {
             self.record(fork, batch, code);
+        }
+    }
+
+    /// The same for every batch of a feed. This is the inner loop, which leaves [`Rocket::last_retirement`] behind.
+    #[inline(always)]
+    pub fn follow(&mut self, feed: &mut impl Feed) {
+        while let Some(outline) = feed.next(self.clock()) {
+            self.arrays.refusals = 0;
+            if !self.memo.is_replaying() {
+                self.run_directly(&feed.batch(), feed.code());
+                continue;
+            }
+            match self.memo.replay::<false>(outline.to_bits(), &mut Stream { arrays: &mut self.arrays, feed }) {
+                Ok(()) => return,
+                Err(fork) => self.record(fork, &feed.batch(), feed.code()),
+            }
         }
     }
 

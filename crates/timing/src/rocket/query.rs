@@ -38,6 +38,8 @@ pub(super) enum Query {
     /// The same with stores pending.
     LoadAfterStores { op: u8, bytes: u8, stores: u8 } = 98,
     UpdateBtb { write: Write } = 112,
+    /// A [`Query::Predict`] that does not count as a use, unless [`Query::TouchBtb`] follows.
+    Peek { probe: Probe } = 115,
     ShiftHistory { shift: Shift } = 119,
     /// Where execution goes after the batch.
     NextPc = 126,
@@ -162,10 +164,10 @@ impl Fetched {
         (hit >> 32) as u32
     }
 
-    /// Adds to the `lookups` of an encoded answer, if it is a hit.
+    /// Adds to the `lookups` of an encoded hit.
     #[inline(always)]
-    pub fn with_lookups(answer: u64, lookups: u16) -> u64 {
-        if answer.is_multiple_of(4) { answer | u64::from(lookups) << 16 } else { answer }
+    pub fn with_lookups(hit: u64, lookups: u16) -> u64 {
+        hit | u64::from(lookups) << 16
     }
 
     #[inline]

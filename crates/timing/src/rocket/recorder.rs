@@ -48,11 +48,14 @@ impl<'r, 't, 'w> Recorder<'r, 't, 'w> {
     fn ask_predictor(&mut self, pc: u64, interest: Interest, touch: bool) -> (Prediction, u64) {
         let mut recent = self.predictions.iter().flatten();
         let recent = recent.find(|recent| recent.0 == pc && (recent.1 == interest || interest <= Interest::Use));
-        if let Some(&(.., prediction, target)) = recent.filter(|recent| !recent.2.taken() || self.touched == Some(pc)) {
+        if let Some(&(.., prediction, target)) =
+            recent.filter(|recent| !recent.2.taken() || touch && self.touched == Some(pc))
+        {
             return (prediction, target);
         }
-        let probe = Probe::new(pc, std::mem::take(&mut self.known.shift), interest, touch);
-        let (prediction, target) = Prediction::decode(self.tape.ask(Query::Predict { probe }));
+        let probe = Probe::new(pc, std::mem::take(&mut self.known.shift), interest);
+        let query = if touch { Query::Predict { probe } } else { Query::Peek { probe } };
+        let (prediction, target) = Prediction::decode(self.tape.ask(query));
         if interest == Interest::Nothing {
             self.touched = None;
         } else {

@@ -11,14 +11,15 @@ use super::fetch_arrays::FetchArrays;
 use super::memory::MemorySystem;
 use super::pipeline::Parts;
 use super::predictor::{Kind, Predictor, Slot, Update, Write};
-use super::query::{Fetched, Lookup, Query, Requester};
+use super::query::{Lookup, Query, Requester};
 use super::uop::Uops;
 use super::{BOOT_CYCLES, Parameters, latency};
 use crate::automaton::Automaton;
 use crate::cache::Holding;
+use crate::feed::Single;
 use crate::ledger::Tally;
 use crate::memo::{Ending, Tables};
-use crate::{AccessKind, Batch, Code, LINE_SIZE, MemoryOp};
+use crate::{AccessKind, Batch, Code, Feed, LINE_SIZE, MemoryOp, Outcomes, Outline};
 
 /// An instruction is refused a few times at most, unless each try undoes what the one before fetched for it.
 const MOST_REFUSALS: u32 = 20_000;
@@ -114,7 +115,7 @@ impl World<'_> {
             return Lookup::Hit as u64 | data.hazard(address, bytes, stores);
         }
         let kind = if writes { MemoryOp::Store } else { MemoryOp::Load };
-        self.arrays.access(self.batch, Requester::Op(op), kind, bytes, stores, false)
+        self.arrays.access(self.batch.outcomes, Requester::Op(op), kind, bytes, stores, false)
     }
 }
 
@@ -123,41 +124,64 @@ impl Tables for World<'_> {
 
     #[inline(always)]
     fn answer(&mut self, query: &Query, clock: &u64) -> Result<u64, Ending> {
-        let (arrays, batch, code) = (&mut *self.arrays, self.batch, self.code);
-        let outcomes = batch.outcomes;
-        Ok(match *query {
-            Query::End(ending) => return Err(ending),
-            Query::Predict { ref probe } => arrays.predictor.predict(probe),
-            Query::Taken { op } => (batch.taken() == op).into(),
-            Query::Fetch { pc, touch } => {
-                Fetched::with_lookups(arrays.fetch.fetch(pc, touch, code), arrays.predictor.btb.occupied(pc))
-            }
-            Query::Load { op, bytes } => match arrays.data.hinted(outcomes.get(op)) {
-                Some(_) => Lookup::Hit as u64,
-                None => arrays.load(batch, op, bytes),
-            },
-            Query::Store { op, bytes } => match arrays.data.hinted(outcomes.get(op)) {
-                Some(Holding::Dirty) => {
-                    arrays.data.note_store_if(true, outcomes.get(op), bytes);
-                    Lookup::Hit as u64
-                }
-                _ => arrays.access(batch, Requester::Op(op), MemoryOp::Store, bytes, 0, false),
-            },
-            _ => {
-                cold_path();
-                arrays.answer_common(query, batch, code, clock)
-            }
-        })
+        self.arrays.answer(query, &Single { batch: self.batch, code: self.code }, clock)
+    }
+}
+
+/// The arrays, with one batch after another.
+pub(super) struct Stream<'a, F> {
+    pub arrays: &'a mut Arrays,
+    pub feed: &'a mut F,
+}
+
+impl<F: Feed> Tables for Stream<'_, F> {
+    type Query = Query;
+
+    #[inline(always)]
+    fn answer(&mut self, query: &Query, clock: &u64) -> Result<u64, Ending> {
+        self.arrays.answer(query, self.feed, clock)
+    }
+
+    #[inline(always)]
+    fn next_batch(&mut self, clock: u64) -> Option<u64> {
+        self.arrays.refusals = 0;
+        self.feed.next(clock).map(Outline::to_bits)
     }
 }
 
 impl Arrays {
+    #[inline(always)]
+    fn answer(&mut self, query: &Query, feed: &impl Feed, clock: &u64) -> Result<u64, Ending> {
+        let outcomes = feed.outcomes();
+        Ok(match *query {
+            Query::End(ending) => return Err(ending),
+            Query::Predict { ref probe } => self.predictor.predict(probe, true),
+            Query::Taken { op } => (feed.taken() == op).into(),
+            Query::Fetch { pc, touch } => self.fetch.fetch(pc, touch, self.predictor.btb.occupied(pc), feed.code()),
+            Query::Load { op, bytes } => match self.data.hinted(outcomes.get(op)) {
+                Some(_) => Lookup::Hit as u64,
+                None => self.load(outcomes, op, bytes),
+            },
+            Query::Store { op, bytes } => match self.data.hinted(outcomes.get(op)) {
+                Some(Holding::Dirty) => {
+                    self.data.note_store_if(true, outcomes.get(op), bytes);
+                    Lookup::Hit as u64
+                }
+                _ => self.access(outcomes, Requester::Op(op), MemoryOp::Store, bytes, 0, false),
+            },
+            _ => {
+                cold_path();
+                self.answer_common(query, feed, clock)
+            }
+        })
+    }
+
     /// The address of a request, where it goes, and whether it missed the TLB.
     #[inline(always)]
-    fn locate(&self, batch: &Batch, who: Requester) -> (u64, AccessKind, bool) {
+    fn locate(&self, outcomes: &Outcomes, who: Requester) -> (u64, AccessKind, bool) {
         match who {
             Requester::Op(op) => {
-                let (address, kind, walk) = batch.outcomes.access(op);
+                let (address, kind, walk) = outcomes.access(op);
                 (address, kind, walk.is_some())
             }
             Requester::Walker(step) => (self.data.pte_address(step), AccessKind::Memory, false),
@@ -165,26 +189,42 @@ impl Arrays {
     }
 
     #[inline(always)]
-    fn line_of(&self, batch: &Batch, who: Requester) -> u64 {
-        self.locate(batch, who).0 / LINE_SIZE
+    fn line_of(&self, outcomes: &Outcomes, who: Requester) -> u64 {
+        self.locate(outcomes, who).0 / LINE_SIZE
     }
 
     /// A [`Query::Load`] that no hint answers. This is how most misses begin, so it has a copy of its own.
     #[cold]
     #[inline(never)]
-    fn load(&mut self, batch: &Batch, op: u8, bytes: u8) -> u64 {
-        self.look_up(batch, Requester::Op(op), MemoryOp::Load, bytes, 0, false)
+    fn load(&mut self, outcomes: &Outcomes, op: u8, bytes: u8) -> u64 {
+        self.look_up(outcomes, Requester::Op(op), MemoryOp::Load, bytes, 0, false)
     }
 
     #[cold]
     #[inline(never)]
-    fn access(&mut self, batch: &Batch, who: Requester, kind: MemoryOp, bytes: u8, stores: u8, walked: bool) -> u64 {
-        self.look_up(batch, who, kind, bytes, stores, walked)
+    fn access(
+        &mut self,
+        outcomes: &Outcomes,
+        who: Requester,
+        kind: MemoryOp,
+        bytes: u8,
+        stores: u8,
+        walked: bool,
+    ) -> u64 {
+        self.look_up(outcomes, who, kind, bytes, stores, walked)
     }
 
     #[inline(always)]
-    fn look_up(&mut self, batch: &Batch, who: Requester, kind: MemoryOp, bytes: u8, stores: u8, walked: bool) -> u64 {
-        let (address, destination, missed_tlb) = self.locate(batch, who);
+    fn look_up(
+        &mut self,
+        outcomes: &Outcomes,
+        who: Requester,
+        kind: MemoryOp,
+        bytes: u8,
+        stores: u8,
+        walked: bool,
+    ) -> u64 {
+        let (address, destination, missed_tlb) = self.locate(outcomes, who);
         let lookup = match destination {
             _ if missed_tlb && !walked => Lookup::TlbMiss,
             AccessKind::Memory => self.data.look_up(address, kind),
@@ -198,10 +238,11 @@ impl Arrays {
     }
 
     #[inline(always)]
-    fn answer_common(&mut self, query: &Query, batch: &Batch, code: &dyn Code, clock: &u64) -> u64 {
-        let outcomes = batch.outcomes;
+    fn answer_common(&mut self, query: &Query, feed: &impl Feed, clock: &u64) -> u64 {
+        let outcomes = feed.outcomes();
         match *query {
-            Query::NextPc => batch.next_pc,
+            Query::Peek { ref probe } => self.predictor.predict(probe, false),
+            Query::NextPc => feed.next_pc(),
             Query::Train { shift, age, taken, index } => self.predictor.train(shift, index, age, taken).into(),
             Query::UpdateBtb { ref write } => {
                 self.predictor.btb.update(write);
@@ -222,7 +263,7 @@ impl Arrays {
             }
             Query::LoadAfterStores { op, bytes, stores } => match self.data.hinted(outcomes.get(op)) {
                 Some(_) => Lookup::Hit as u64 | self.data.hazard(outcomes.get(op), bytes, stores),
-                None => self.access(batch, Requester::Op(op), MemoryOp::Load, bytes, stores, false),
+                None => self.access(outcomes, Requester::Op(op), MemoryOp::Load, bytes, stores, false),
             },
             Query::MulDivCycles { op, kind, bytes, most } => {
                 let (a, b) = outcomes.operands(op);
@@ -230,12 +271,12 @@ impl Arrays {
             }
             Query::MoreMulDivCycles { most } => self.mul_div_cycles(self.mul_div_left, most),
             Query::Evict { who } => {
-                let evicted = self.data.evict(self.line_of(batch, who));
+                let evicted = self.data.evict(self.line_of(outcomes, who));
                 self.events.dcache_writebacks += u64::from(evicted == 1);
                 evicted
             }
             Query::Acquire { who, write } => {
-                self.data.acquire(self.line_of(batch, who), write);
+                self.data.acquire(self.line_of(outcomes, who), write);
                 self.events.dcache_misses += 1;
                 self.data_used_bus_last = true;
                 0
@@ -263,7 +304,7 @@ impl Arrays {
                 (!self.predictor.btb.matches(pc) && !self.predictor.btb.matches((pc | 3).wrapping_add(1))).into()
             }
             Query::Probe => self.data.hold(self.fetch.refill, Holding::Branch) as u64,
-            _ => self.answer_rare(query, batch, code, *clock),
+            _ => self.answer_rare(query, &feed.batch(), feed.code(), *clock),
         }
     }
 
@@ -322,9 +363,9 @@ impl Arrays {
             Query::CachePte { step } => _ = self.data.find_pte(step, true),
 
             Query::Access { who, kind, bytes, stores, walked } => {
-                return self.access(batch, who, kind, bytes, stores, walked);
+                return self.access(outcomes, who, kind, bytes, stores, walked);
             }
-            Query::MarkDirty { op } => _ = self.data.hold(self.line_of(batch, Requester::Op(op)), Holding::Dirty),
+            Query::MarkDirty { op } => _ = self.data.hold(self.line_of(outcomes, Requester::Op(op)), Holding::Dirty),
             Query::Arbitrate => return (!self.data_used_bus_last).into(),
             Query::UseBusForDevice => self.data_used_bus_last = true,
             _ => unreachable!("{query:?} is answered inline"),

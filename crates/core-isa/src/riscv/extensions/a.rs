@@ -6,7 +6,8 @@ use timing::LINE_SIZE;
 use timing::MemoryOp::{Amo, LoadReserved, StoreConditional};
 
 use crate::riscv::memory::Scalar;
-use crate::riscv::op::{Op, Rest, next};
+use crate::riscv::op::Op;
+use crate::riscv::thread::{Rest, next};
 use crate::riscv::{Hart, Stop};
 
 /// The new value from the old one and rs2, both sign-extended, which keeps the order of unsigned words too.

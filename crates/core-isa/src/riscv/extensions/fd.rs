@@ -10,7 +10,8 @@ use timing::Precision::{Double, Single};
 use super::word;
 use crate::riscv::hart::FLOAT_REGISTERS;
 use crate::riscv::memory::{Scalar, load, store};
-use crate::riscv::op::{Op, Rest, next};
+use crate::riscv::op::Op;
+use crate::riscv::thread::{Rest, next};
 use crate::riscv::{Hart, Stop};
 
 /// How a value of one format sits in a 64-bit register.

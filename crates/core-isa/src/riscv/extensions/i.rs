@@ -5,7 +5,8 @@ use timing::MemoryOp::{Load, Store};
 
 use super::word;
 use crate::riscv::memory::{load, store};
-use crate::riscv::op::{Op, Rest, next};
+use crate::riscv::op::Op;
+use crate::riscv::thread::{Rest, next};
 use crate::riscv::{Hart, Stop, Why};
 
 /// rd from rs1 and rs2.
@@ -41,6 +42,7 @@ macro_rules! branch {
 
 #[rustfmt::skip]
 instructions! {
+    [0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15]
     "lui"   "....... ..... ..... ... ..... 0110111" U, Alu => imm!(|_, b| b);
     "auipc" "....... ..... ..... ... ..... 0010111" U, Alu => auipc;
     "jal"   "....... ..... ..... ... ..... 1101111" J, Alu => jal;

@@ -4,8 +4,9 @@ use mmu::{Fence, Privilege};
 use timing::Class::{Csr, FenceInstructions, FenceTranslations, System};
 
 use crate::riscv::csr::{TSR, TVM, TW};
-use crate::riscv::op::{Op, Rest, next};
+use crate::riscv::op::Op;
 use crate::riscv::row::field;
+use crate::riscv::thread::{Rest, next};
 use crate::riscv::{Exception, Hart, Stop, Trap, Why};
 
 #[rustfmt::skip]

@@ -1,5 +1,7 @@
 //! The branch target buffer.
 
+use std::hint::cold_path;
+
 use mmu::{PseudoLru, Touch};
 
 use super::{Kind, Prediction, ReturnStack, Slot, Update, Write};
@@ -10,7 +12,7 @@ const WORDS: usize = 1 << (MATCH_BITS - 2);
 const PAGES: usize = 6;
 const MAX_ENTRIES: usize = 64;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 #[repr(align(8))]
 struct Entry {
     word: u16,
@@ -38,16 +40,17 @@ impl Entry {
     }
 }
 
-/// An entry with its page tags looked up.
+/// What an entry does for one value of the BHT's bit, with its page tags looked up.
 #[derive(Clone, Copy)]
 struct Route {
     touch: Touch,
-    /// For a transfer that is predicted taken.
     answer: u64,
     page: u32,
-    is_branch: bool,
-    is_return: bool,
+    /// The same if `answer` is all that there is to it; [`NO_PAGE`] for a return.
+    plain_page: u32,
 }
+
+const NO_ROUTE: Route = Route { touch: Touch::NONE, answer: 0, page: NO_PAGE, plain_page: NO_PAGE };
 
 /// In `Btb::matching`.
 const NONE: u8 = u8::MAX;
@@ -57,8 +60,8 @@ const NO_PAGE: u32 = 1 << 31;
 
 pub(crate) struct Btb {
     entries: [Entry; MAX_ENTRIES],
-    /// Long enough for any byte to index it.
-    routes: [Route; 256],
+    /// Two for each entry, and enough for any byte of `matching`.
+    routes: [Route; 512],
     valid: u64,
     recency: PseudoLru,
     /// For each [`word_of`], the valid entry that matches it.
@@ -67,7 +70,8 @@ pub(crate) struct Btb {
     occupied: [u16; WORDS / 16],
     /// For each word, the entry that its last lookup named.
     last_match: [u8; 2 * WORDS],
-    last_hit: u8,
+    /// What the last hit without `touch` would have done.
+    put_off: Touch,
     /// Indexed by `Entry::page`, so the first and the last are never valid.
     pages: [u32; 8],
     next_page: usize,
@@ -88,60 +92,77 @@ impl Btb {
     pub(super) fn new(entries: usize) -> Self {
         Btb {
             entries: [Entry::default(); MAX_ENTRIES],
-            routes: [Route { touch: Touch::NONE, answer: 0, page: NO_PAGE, is_branch: false, is_return: false }; 256],
+            routes: [NO_ROUTE; 512],
             valid: 0,
             recency: PseudoLru::new(entries),
             matching: [NONE; 2 * WORDS],
             occupied: [0; WORDS / 16],
             last_match: [0; 2 * WORDS],
-            last_hit: 0,
+            put_off: Touch::NONE,
             pages: [NO_PAGE; 8],
             next_page: 0,
         }
     }
 
-    /// Gives an encoded [`Prediction`], without the `bht`'s bit. A return goes to the top of the `stack`, if there is one.
+    /// Gives an encoded [`Prediction`]. A return goes to the top of the `stack`, if there is one.
     #[inline(always)]
     pub(super) fn look_up(&mut self, (word, page): (usize, u32), bht: bool, touch: bool, stack: &ReturnStack) -> u64 {
-        match self.matching[word % (2 * WORDS)] {
-            index @ ..SEVERAL => self.follow(index, (word, page), bht, touch, stack),
-            NONE => 0,
-            SEVERAL => self.zap((word, page), bht, touch, stack),
+        let index = self.matching[word % (2 * WORDS)];
+        if index == NONE {
+            return bht.into();
         }
+        let route = &self.routes[2 * usize::from(index) + usize::from(bht)];
+        if touch && route.plain_page == page {
+            self.last_match[word % (2 * WORDS)] = index;
+            self.recency.apply(route.touch);
+            return route.answer;
+        }
+        if touch {
+            cold_path();
+        }
+        if index == SEVERAL {
+            return self.zap((word, page), bht, touch, stack);
+        }
+        self.follow(index, *route, (word, page), touch, stack) | u64::from(bht)
     }
 
     #[inline(always)]
-    fn follow(&mut self, index: u8, (word, page): (usize, u32), bht: bool, touch: bool, stack: &ReturnStack) -> u64 {
+    fn follow(&mut self, index: u8, route: Route, (word, page): (usize, u32), touch: bool, stack: &ReturnStack) -> u64 {
         self.last_match[word % (2 * WORDS)] = index;
-        let route = &self.routes[usize::from(index)];
         if route.page != page {
             return Prediction::MATCHED.into();
         }
-        if route.is_branch & !bht {
-            return (route.answer as u8 - Prediction::TAKEN).into();
-        }
-        self.last_hit = index;
         if touch {
             self.recency.apply(route.touch);
+        } else {
+            self.put_off = route.touch;
         }
-        match route.is_return.then(|| stack.top()).flatten() {
+        match (route.plain_page != page).then(|| stack.top()).flatten() {
             Some(address) => u64::from(route.answer as u8) | address << Prediction::TARGET_SHIFT,
             None => route.answer,
         }
     }
 
     #[inline(always)]
-    fn route(&self, index: usize, entry: Entry) -> Route {
+    fn set_routes(&mut self, index: usize, entry: Entry) {
+        [self.routes[2 * index], self.routes[2 * index + 1]] = self.route(index, entry);
+    }
+
+    #[inline(always)]
+    fn route(&self, index: usize, entry: Entry) -> [Route; 2] {
         let target =
             u64::from(self.pages[usize::from(entry.target_page + 1) % 8]) << MATCH_BITS | u64::from(entry.target);
         let found = Prediction::MATCHED | Prediction::HIT | Prediction::TAKEN | entry.half;
-        Route {
+        let page = self.pages[usize::from(entry.page) % 8];
+        let taken = Route {
             touch: self.recency.touch_of(index),
             answer: u64::from(found) | target << Prediction::TARGET_SHIFT,
-            page: self.pages[usize::from(entry.page) % 8],
-            is_branch: entry.kind & Kind::Branch as u8 != 0,
-            is_return: entry.kind & Kind::Return as u8 != 0,
-        }
+            page,
+            plain_page: if entry.kind & Kind::Return as u8 == 0 { page } else { NO_PAGE },
+        };
+        let untaken = Route { touch: Touch::NONE, answer: (found - Prediction::TAKEN).into(), page, plain_page: page };
+        let is_branch = entry.kind & Kind::Branch as u8 != 0;
+        [if is_branch { untaken } else { taken }, Route { answer: taken.answer | u64::from(Prediction::BHT), ..taken }]
     }
 
     /// The valid entries for a word.
@@ -172,16 +193,13 @@ impl Btb {
             blend.target_page -= 2;
         }
         self.set_matching(word, NONE);
-        let blend = self.route(index.into(), blend);
-        let own = std::mem::replace(&mut self.routes[usize::from(index)], blend);
-        let answer = self.follow(index, (word, page), bht, touch, stack);
-        self.routes[usize::from(index)] = own;
-        answer | u64::from(Prediction::ZAPPED)
+        let blend = self.route(index.into(), blend)[usize::from(bht)];
+        self.follow(index, blend, (word, page), touch, stack) | u64::from(Prediction::ZAPPED) | u64::from(bht)
     }
 
-    /// Marks the entry of the last taken prediction as used.
+    /// Marks the entry of the last lookup as used, which predicted a taken transfer and did not touch.
     pub fn touch(&mut self) {
-        self.recency.touch(self.last_hit.into());
+        self.recency.apply(self.put_off);
     }
 
     /// The words of the line at `pc` that some entry matches, whatever its page.
@@ -212,14 +230,17 @@ impl Btb {
         let (Update { kind: Some(kind), slot: Slot::Matched }, false) = (write.update, write.overridden) else {
             return false;
         };
-        let page = self.routes[index].page;
+        let page = self.routes[2 * index + 1].page;
         if usize::from(self.matching[word]) != index || page != write.page || page != write.target_page {
             return false;
         }
         let page = self.entries[index].page;
-        self.entries[index] = Entry::new(write, kind, page - 1, page - 1);
-        self.routes[index] = self.route(index, self.entries[index]);
-        self.recency.apply(self.routes[index].touch);
+        let entry = Entry::new(write, kind, page - 1, page - 1);
+        if entry != self.entries[index] {
+            self.entries[index] = entry;
+            self.set_routes(index, entry);
+        }
+        self.recency.apply(self.routes[2 * index + 1].touch);
         true
     }
 
@@ -246,7 +267,7 @@ impl Btb {
         let entry = Entry::new(write, write.update.kind.unwrap_or(Kind::Branch), page as u8, target_page as u8);
         let old = usize::from(std::mem::replace(&mut self.entries[index % MAX_ENTRIES], entry).word) % WORDS;
         let replaced_page = hits.0.is_none() || hits.1.is_none();
-        self.routes[index % MAX_ENTRIES] = self.route(index, entry);
+        self.set_routes(index % MAX_ENTRIES, entry);
         if replaced_page {
             self.reroute();
         }
@@ -265,7 +286,7 @@ impl Btb {
     #[cold]
     fn reroute(&mut self) {
         for index in 0..self.recency.ways() {
-            self.routes[index] = self.route(index, self.entries[index]);
+            self.set_routes(index, self.entries[index]);
         }
     }
 

@@ -67,18 +67,18 @@ impl Predictor {
 
     /// Looks up a fetch address, and gives an encoded [`Prediction`].
     #[inline(always)]
-    pub fn predict(&mut self, probe: &Probe) -> u64 {
+    pub fn predict(&mut self, probe: &Probe, touch: bool) -> u64 {
         self.shift(probe.shift);
         let bht = *self.bht_entry(probe.bht_index, self.history);
-        let found = self.btb.look_up((probe.word.into(), probe.page), bht, probe.touch, &self.stack);
-        (found | u64::from(bht)) & i64::from(probe.mask) as u64
+        let found = self.btb.look_up((probe.word.into(), probe.page), bht, touch, &self.stack);
+        found & i64::from(probe.mask) as u64
     }
 
     /// The same with nothing worked out beforehand. The answer has the BHT's bit only for a `branch`.
     #[inline(always)]
     pub fn predict_at(&mut self, pc: u64, branch: bool, touch: bool) -> u64 {
         let bht = *self.bht_entry(bht_index(pc), self.history);
-        self.btb.look_up((word_of(pc), page_of(pc)), bht, touch, &self.stack) | u64::from(bht & branch)
+        self.btb.look_up((word_of(pc), page_of(pc)), bht, touch, &self.stack) & !u64::from(!branch)
     }
 }
 

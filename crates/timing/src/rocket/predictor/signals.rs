@@ -114,11 +114,10 @@ pub(crate) struct Probe {
     pub(super) bht_index: u16,
     /// The bits of the answer that matter. Its sign extends over the target.
     pub(super) mask: i8,
-    pub(super) touch: bool,
 }
 
 impl Probe {
-    pub fn new(pc: u64, shift: Shift, interest: Interest, touch: bool) -> Self {
+    pub fn new(pc: u64, shift: Shift, interest: Interest) -> Self {
         let word = word_of(pc) as u16;
         let mask = match interest {
             Interest::Nothing => Prediction::ZAPPED,
@@ -126,7 +125,7 @@ impl Probe {
             Interest::Target => !Prediction::BHT,
             Interest::Branch => u8::MAX,
         } as i8;
-        Probe { shift, page: page_of(pc), word, bht_index: bht_index(pc), mask, touch }
+        Probe { shift, page: page_of(pc), word, bht_index: bht_index(pc), mask }
     }
 }
 
