@@ -12,7 +12,7 @@ const WORDS: usize = 1 << (MATCH_BITS - 2);
 const PAGES: usize = 6;
 const MAX_ENTRIES: usize = 64;
 
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default)]
 #[repr(align(8))]
 struct Entry {
     word: u16,
@@ -234,9 +234,9 @@ impl Btb {
         if usize::from(self.matching[word]) != index || page != write.page || page != write.target_page {
             return false;
         }
-        let page = self.entries[index].page;
-        let entry = Entry::new(write, kind, page - 1, page - 1);
-        if entry != self.entries[index] {
+        let old = self.entries[index];
+        let entry = Entry::new(write, kind, old.page - 1, old.page - 1);
+        if (entry.target, entry.target_page, entry.kind, entry.half) != (old.target, old.target_page, old.kind, old.half) {
             self.entries[index] = entry;
             self.set_routes(index, entry);
         }
