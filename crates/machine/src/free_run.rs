@@ -91,7 +91,7 @@ impl Feed for FreeRun<'_> {
             self.page = if horizon.address / PAGE_SIZE == pc / PAGE_SIZE { u64::MAX } else { pc / PAGE_SIZE };
         }
         let block = self.blocks.recent_at(pc.wrapping_add(self.offset))?;
-        let stop = self.blocks.run(block, hart);
+        let stop = self.blocks.run_whole(block, hart);
         hart.retired += u64::from(stop.retired);
         self.last = Ran { block, pc, stop };
         self.taken = stop.retired.wrapping_sub(1);

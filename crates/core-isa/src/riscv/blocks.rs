@@ -9,6 +9,7 @@ use timing::{Outline, Owner};
 
 use super::decode::Place;
 use super::op::Op;
+use super::thread::Ops;
 use super::{Hart, Stop, Trap};
 
 const MAX_OPS: usize = 32;
@@ -64,7 +65,7 @@ impl Block {
 
 /// Every block that has been decoded.
 pub struct Blocks {
-    ops: Vec<Op>,
+    ops: Ops,
     bits: Vec<u32>,
     by_contents: FxHashMap<Box<[u32]>, Block>,
     /// By page and by offset in it.
@@ -84,7 +85,7 @@ fn slot(address: u64) -> usize {
 impl Default for Blocks {
     fn default() -> Self {
         Blocks {
-            ops: Vec::new(),
+            ops: Ops::default(),
             bits: Vec::new(),
             by_contents: FxHashMap::default(),
             by_address: FxHashMap::default(),
@@ -160,13 +161,13 @@ impl Blocks {
             return block;
         }
         let mut block = Block(Outline::new(self.ops.len() as u32, instructions.len() as u8).to_bits());
-        let (mut offset, mut accesses) = (0, 0);
+        let (mut ops, mut offset, mut accesses) = (Vec::with_capacity(MAX_OPS), 0, 0);
         for (index, &bits) in (0..).zip(instructions) {
             let decoded = hart.decoder.decode(bits);
             accesses += decoded.op.accesses;
             let uses = self.uses.entry(decoded.copies.as_ptr().addr()).or_default();
             *uses += 1;
-            self.ops.push(Op {
+            ops.push(Op {
                 run: decoded.copies[*uses % decoded.copies.len()],
                 index,
                 offset,
@@ -181,16 +182,22 @@ impl Blocks {
                 block.0 |= CONDITIONAL_STORE;
             }
         }
+        self.ops.push(&ops);
         self.bits.extend(instructions);
+        self.bits.resize(self.ops.len(), 0);
         self.by_contents.insert(instructions.into(), block);
         block
     }
 
     /// Runs a block at the hart's pc.
+    pub fn run(&mut self, block: Block, hart: &mut Hart) -> Stop {
+        self.ops.run_part(block.span(), hart)
+    }
+
+    /// The same for one that has not been truncated.
     #[inline(always)]
-    pub fn run(&self, block: Block, hart: &mut Hart) -> Stop {
-        let [op, rest @ ..] = &self.ops[block.span()] else { unreachable!("no block is empty") };
-        (op.run)(hart, op, rest.iter())
+    pub fn run_whole(&self, block: Block, hart: &mut Hart) -> Stop {
+        self.ops.run(block.span().start, hart)
     }
 
     /// The encodings of a block's instructions.

@@ -35,7 +35,7 @@ const ILLEGAL: Row = Row {
     format: Format::NONE,
     class: Class::Alu,
     flags: Flags::empty(),
-    run: &[|hart, op, _| hart.raise_illegal(op)],
+    run: &[|hart, rest| hart.raise_illegal(rest.op())],
 };
 
 /// Rocket's interlocks go by the major opcode, so they hold up an illegal word too. That matters: decode sees one

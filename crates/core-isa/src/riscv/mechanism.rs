@@ -8,7 +8,7 @@ use mmu::{Access, Privilege};
 use timing::{Class, Flags, Owner};
 
 use super::extensions::i::jalr_target;
-use super::op::{Op, next_unless};
+use super::op::next_unless;
 use super::thread::Rest;
 use super::{Exception, Format, Hart, Stop, Trap};
 use crate::Pattern;
@@ -203,7 +203,8 @@ impl Hart {
 }
 
 /// The handler of every mechanism's instructions.
-pub(crate) fn execute(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
+pub(crate) fn execute(hart: &mut Hart, rest: Rest) -> Stop {
+    let op = rest.op();
     let (index, row) = (op.imm as usize >> 16, op.imm as usize & 0xffff);
     let executing = Executing {
         row,
@@ -228,7 +229,8 @@ pub(crate) fn execute(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
 }
 
 /// The handler of a call or return that a mechanism wants to see.
-pub(crate) fn hook(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
+pub(crate) fn hook(hart: &mut Hart, rest: Rest) -> Stop {
+    let op = rest.op();
     let shape = hart.decoder.decode(op.word).shape;
     let kind = shape.flags & (Flags::CALL | Flags::RETURN);
     let direct = hart.pc_of(op).wrapping_add_signed(op.imm.into());
@@ -236,7 +238,7 @@ pub(crate) fn hook(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
         (hart.pc_after(op), if shape.transfer == timing::Transfer::Jump { direct } else { jalr_target(hart, op) });
     let mut watchers = hart.mechanisms.iter_mut().filter(|attached| attached.mechanism.hooks().intersects(kind));
     match watchers.try_for_each(|attached| attached.mechanism.before_jump(kind, link, target)) {
-        Ok(()) => (hart.decoder.row(op.word).run[0])(hart, op, rest),
+        Ok(()) => (hart.decoder.row(op.word).run[0])(hart, rest),
         Err(trap) => hart.raise(op, trap),
     }
 }

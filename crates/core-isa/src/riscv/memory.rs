@@ -56,20 +56,21 @@ pub(crate) fn load<T: Scalar>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
         hart.dtlb.touch(entry.touch);
         hart.outcomes.set(op.index, physical);
         hart.set_rd(op, T::extend(bits));
-        return next(hart, op, rest);
+        return next(hart, rest);
     }
-    load_slowly::<T>(hart, op, rest)
+    load_slowly::<T>(hart, rest)
 }
 
 #[inline(never)]
-fn load_slowly<T: Scalar>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
+fn load_slowly<T: Scalar>(hart: &mut Hart, rest: Rest) -> Stop {
+    let op = rest.op();
     let bits = match hart.reach(op, effective_address(hart, op), T::SIZE, Access::Load, true) {
         Ok(Reached::Ram(address)) => hart.ram.read(address, T::SIZE).unwrap_or(0),
         Ok(Reached::Device(bits)) => bits,
         Err(stop) => return stop,
     };
     hart.set_rd(op, T::extend(bits));
-    next(hart, op, rest)
+    next(hart, rest)
 }
 
 #[inline(always)]
@@ -82,13 +83,14 @@ pub(crate) fn store<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: Rest) -> 
         hart.outcomes.set_overwritten(op.index, old);
         hart.dtlb.touch(entry.touch);
         hart.outcomes.set(op.index, physical);
-        return next(hart, op, rest);
+        return next(hart, rest);
     }
-    store_slowly::<SIZE>(hart, op, rest)
+    store_slowly::<SIZE>(hart, rest)
 }
 
 #[inline(never)]
-fn store_slowly<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
+fn store_slowly<const SIZE: usize>(hart: &mut Hart, rest: Rest) -> Stop {
+    let op = rest.op();
     let address = effective_address(hart, op);
     let reached = match hart.guarded_stores.get(address, SIZE, hart.data_context) {
         Some(&entry) => Ok(Reached::Ram(hart.pass_filter(op, address, entry))),
@@ -96,7 +98,7 @@ fn store_slowly<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop
     };
     match reached {
         Ok(Reached::Ram(address)) => hart.finish_store(op, rest, address, SIZE, hart.rs2(op)),
-        Ok(Reached::Device(_)) => next(hart, op, rest),
+        Ok(Reached::Device(_)) => next(hart, rest),
         Err(stop) => stop,
     }
 }
@@ -258,7 +260,7 @@ impl Hart {
             self.watched_store = (address, size);
             return self.stop_after(op, Why::Watched);
         }
-        next(self, op, rest)
+        next(self, rest)
     }
 
     /// Writes RAM from outside. Says whether watched bytes were among those written, or `None` if any is not in RAM.

@@ -63,7 +63,7 @@ pub struct Stop {
 #[inline(always)]
 pub(crate) fn next_unless(result: Result<(), Trap>, hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     match result {
-        Ok(()) => next(hart, op, rest),
+        Ok(()) => next(hart, rest),
         Err(trap) => hart.raise(op, trap),
     }
 }

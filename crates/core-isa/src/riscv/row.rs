@@ -104,7 +104,7 @@ pub(crate) struct Row {
 /// Declares an extension's `ROWS`. A list of numbers before them asks for a copy of each handler for each number.
 macro_rules! instructions {
     (@ [$($copy:literal)*] $run:expr) => {
-        &[$(|hart, op, rest| $crate::riscv::thread::run_copy::<$copy>($run, hart, op, rest)),*]
+        &[$(|hart, rest| $crate::riscv::thread::run_copy::<$copy>($run, hart, rest)),*]
     };
     ($name:literal $($rows:tt)*) => { instructions!([0] $name $($rows)*); };
     ($copies:tt $($name:literal $pattern:literal $format:ident, $class:expr $(, $flag:ident)* => $run:expr;)*) => {

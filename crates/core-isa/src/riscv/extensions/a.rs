@@ -50,7 +50,7 @@ fn load_reserved<T: Scalar>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
         Ok(address) => {
             hart.set_rd(op, T::extend(hart.ram.read(address, T::SIZE).unwrap_or(0)));
             hart.reservation = Some(address / LINE_SIZE);
-            next(hart, op, rest)
+            next(hart, rest)
         }
         Err(stop) => stop,
     }
@@ -65,7 +65,7 @@ fn store_conditional<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: Rest) ->
     hart.set_rd(op, (!succeeds).into());
     // The result depends on time.
     hart.volatile = true;
-    if succeeds { hart.finish_store(op, rest, address, SIZE, value) } else { next(hart, op, rest) }
+    if succeeds { hart.finish_store(op, rest, address, SIZE, value) } else { next(hart, rest) }
 }
 
 fn amo<T: Scalar>(hart: &mut Hart, op: &Op, rest: Rest, combine: fn(u64, u64) -> u64) -> Stop {

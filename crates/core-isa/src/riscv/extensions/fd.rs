@@ -247,5 +247,5 @@ fn compute<From: Boxing, To: Boxing>(
     let (a, b) = (From::unbox(hart.rs1(op)), From::unbox(hart.rs2(op)));
     let value = operation(&mut hart.csrs.float, a, b);
     hart.set_rd(op, To::rebox(value));
-    next(hart, op, rest)
+    next(hart, rest)
 }

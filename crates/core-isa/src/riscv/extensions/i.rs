@@ -15,7 +15,7 @@ macro_rules! reg {
         |hart, op, rest| {
             let ($a, $b) = (hart.rs1(op), hart.rs2(op));
             hart.set_rd(op, $value);
-            next(hart, op, rest)
+            next(hart, rest)
         }
     };
 }
@@ -26,7 +26,7 @@ macro_rules! imm {
         |hart, op, rest| {
             let ($a, $b) = (hart.rs1(op), op.imm as u64);
             hart.set_rd(op, $value);
-            next(hart, op, rest)
+            next(hart, rest)
         }
     };
 }
@@ -35,7 +35,7 @@ macro_rules! branch {
     (|$a:ident, $b:ident| $taken:expr) => {
         |hart, op, rest| {
             let ($a, $b) = (hart.rs1(op), hart.rs2(op));
-            if $taken { hart.jump(op) } else { next(hart, op, rest) }
+            if $taken { hart.jump(op) } else { next(hart, rest) }
         }
     };
 }
@@ -97,12 +97,12 @@ instructions! {
     "srlw"  "0000000 ..... ..... 101 ..... 0111011" R, Alu => reg!(|a, b| word((a as u32 >> (b & 31)).into()));
     "sraw"  "0100000 ..... ..... 101 ..... 0111011" R, Alu => reg!(|a, b| (a as i32 >> (b & 31)) as u64);
 
-    "fence" "....... ..... ..... 000 ..... 0001111" NONE, Fence, ACQUIRE => next;
+    "fence" "....... ..... ..... 000 ..... 0001111" NONE, Fence, ACQUIRE => |hart, _, rest| next(hart, rest);
 }
 
 fn auipc(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
     hart.set_rd(op, hart.pc_of(op).wrapping_add_signed(op.imm.into()));
-    next(hart, op, rest)
+    next(hart, rest)
 }
 
 fn jal(hart: &mut Hart, op: &Op, _: Rest) -> Stop {

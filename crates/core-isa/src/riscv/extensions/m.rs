@@ -13,7 +13,7 @@ macro_rules! unit {
             hart.outcomes.set_operands(op.index, hart.rs1(op), hart.rs2(op));
             let ($a, $b) = (hart.rs1(op) as $type, hart.rs2(op) as $type);
             hart.set_rd(op, $value as u64);
-            next(hart, op, rest)
+            next(hart, rest)
         }
     };
 }

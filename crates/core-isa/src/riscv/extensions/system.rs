@@ -19,7 +19,7 @@ instructions! {
     "csrrci"     "....... ..... ..... 111 ..... 1110011" RD, Csr => |hart, op, _| csr(hart, op, |old, bits| old & !bits);
 
     // Stores already discard the blocks that they change, so this is only a matter of timing.
-    "fence.i"    "....... ..... ..... 001 ..... 0001111" NONE, FenceInstructions, ACQUIRE, RELEASE, FLUSH => next;
+    "fence.i"    "....... ..... ..... 001 ..... 0001111" NONE, FenceInstructions, ACQUIRE, RELEASE, FLUSH => |hart, _, rest| next(hart, rest);
 
     "ecall"      "0000000 00000 00000 000 00000 1110011" NONE, System => ecall;
     "ebreak"     "0000000 00001 00000 000 00000 1110011" NONE, System => ebreak;
@@ -109,5 +109,5 @@ fn sfence_vma(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
         (0, _) => Fence::Local,
         _ => Fence::Address(hart.rs1(op)),
     });
-    next(hart, op, rest)
+    next(hart, rest)
 }
