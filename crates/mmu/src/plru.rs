@@ -17,6 +17,11 @@ impl Touch {
     /// Changes nothing.
     pub const NONE: Touch = Touch { keep: u64::MAX, set: 0 };
 
+    #[inline]
+    pub(crate) fn is_none(self) -> bool {
+        self.keep == u64::MAX
+    }
+
     /// The tree after this use.
     #[inline]
     pub(crate) fn apply(self, tree: u64) -> u64 {

@@ -113,7 +113,10 @@ impl Tlb {
     /// Records a use that [`Tlb::peek`] described.
     #[inline]
     pub fn touch(&mut self, touch: Touch) {
-        self.recency = touch.apply(self.recency);
+        // Without translation, this spares each access a wait for the store of the one before.
+        if !touch.is_none() {
+            self.recency = touch.apply(self.recency);
+        }
     }
 
     /// The page that maps `address`, marked as just used.
