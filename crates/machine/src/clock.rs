@@ -23,8 +23,9 @@ fn batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, stop: Stop) -> Ba
     Batch { end, ..plain_batch(hart, blocks, block, stop) }
 }
 
-/// The same for a block that ran to its end or to a taken transfer.
-#[inline(always)]
+/// The same for a block that ran to its end or to a taken transfer. Inlined, it would be worked out for
+/// every batch of the inner loop.
+#[inline(never)]
 pub(crate) fn plain_batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, stop: Stop) -> Batch<'a> {
     let end = if stop.why == Why::Next { End::Next } else { End::Taken };
     let (serial, bits) = (block.outline().serial(), blocks.bits(block));

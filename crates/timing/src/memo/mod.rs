@@ -55,7 +55,7 @@ pub(crate) trait Query: Copy {
     fn ending(&self) -> Option<Ending>;
 }
 
-/// How far the rule is through a batch, in its own terms.
+/// How far the rule is through a batch, in its own terms. The top bit is for [`Position::BEYOND`] alone.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Position(pub u16);
 
@@ -67,7 +67,8 @@ impl Position {
 
     #[inline(always)]
     fn key(self, batch: u64) -> u64 {
-        if self == Position::BEYOND { self.0.into() } else { batch | u64::from(self.0) }
+        // No other is negative.
+        batch | self.0 as i16 as u64
     }
 }
 
@@ -91,7 +92,7 @@ pub(crate) struct Ending {
 
 const NONE: u32 = u32::MAX;
 /// No batch has this key.
-const NO_KEY: u64 = u64::MAX;
+const NO_KEY: u64 = u64::MAX - 1;
 /// Forks beyond this many of one node are found by hashing.
 const CHAINED_FORKS: usize = 3;
 /// About what the records of one place take, which tells how many places may be hot at a time.
