@@ -22,9 +22,9 @@ impl Heat {
         self.visit(place) >= self.hot
     }
 
-    /// Counts a visit.
-    pub fn is_warm(&mut self, place: u64) -> bool {
-        self.visit(place) >= self.warm
+    /// Counts a visit. Only records count those `within` a batch, so fewer will do.
+    pub fn is_warm(&mut self, place: u64, within: bool) -> bool {
+        self.visit(place) >= if within { self.warm / 4 } else { self.warm }
     }
 
     /// Makes a place that has not been worth it wait for its next turn.

@@ -64,7 +64,7 @@ impl<S: State, Q: Query> Memo<S, Q> {
         let stretch @ Stretch { position, cycles, retirement } = rule(state, self.position, &mut tape);
         debug_assert!(self.trail.is_empty(), "the rule is not a function of its state and its answers");
         self.pass(stretch);
-        let kept = self.heat.is_warm(state.place()) && self.has_room();
+        let kept = self.heat.is_warm(state.place(), position != Position::START) && self.has_room();
         if !kept {
             self.nodes.truncate(first_node);
             for (charge, cycles) in self.charges.drain(first_charge..) {
