@@ -5,10 +5,12 @@ use mmu::PAGE_SIZE;
 use super::query::Fetched;
 use crate::LINE_SIZE;
 
-/// The last line that was looked up, and perhaps its neighbour: enough for a short loop, and little enough that states
-/// recur. Both are in one page, so going from one to the other does nothing to the TLB.
+const LINES: usize = 4;
+
+/// The last line that was looked up, and perhaps those near it: enough for most loops, and few enough that states
+/// recur. All are in one page, so going from one to another does nothing to the TLB.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct KnownLines([Option<(u64, Fetched)>; 2]);
+pub(super) struct KnownLines([Option<(u64, Fetched)>; LINES]);
 
 fn same_page(line: u64, pc: u64) -> bool {
     (line * LINE_SIZE) ^ pc < PAGE_SIZE
@@ -17,18 +19,18 @@ fn same_page(line: u64, pc: u64) -> bool {
 impl KnownLines {
     pub fn get(&self, pc: u64) -> Option<Fetched> {
         let line = pc / LINE_SIZE;
-        self.0[line as usize % 2].filter(|&(known, _)| known == line).map(|(_, fetched)| fetched)
+        self.0[line as usize % LINES].filter(|&(known, _)| known == line).map(|(_, fetched)| fetched)
     }
 
     /// The answer for some line in the page of `pc`.
     pub fn in_page(&self, pc: u64) -> Option<Fetched> {
-        self.0[0].or(self.0[1]).filter(|&(line, _)| same_page(line, pc)).map(|(_, fetched)| fetched)
+        self.0.into_iter().flatten().next().filter(|&(line, _)| same_page(line, pc)).map(|(_, fetched)| fetched)
     }
 
     pub fn insert(&mut self, pc: u64, fetched: Fetched) {
         let line = pc / LINE_SIZE;
-        self.forget_if(|known, _| known.abs_diff(line) != 1 || !same_page(known, pc));
-        self.0[line as usize % 2] = Some((line, fetched));
+        self.forget_if(|known, _| known.abs_diff(line) >= LINES as u64 || !same_page(known, pc));
+        self.0[line as usize % LINES] = Some((line, fetched));
     }
 
     pub fn forget_if(&mut self, stale: impl Fn(u64, Fetched) -> bool) {
@@ -38,6 +40,6 @@ impl KnownLines {
     }
 
     pub fn clear(&mut self) {
-        self.0 = [None; 2];
+        self.0 = [None; LINES];
     }
 }
