@@ -87,9 +87,11 @@ pub(super) enum Step {
     Missed = 2,
     /// It has reached the memory stage, which is when it takes effect.
     Started = 4,
-    /// The memory system has refused it, or the instruction behind it.
-    Refused = 16,
 }
+
+/// Progress also counts how often the memory system has refused an operation, or the instruction behind it.
+const REFUSAL: u8 = 16;
+const REFUSALS: u8 = 7 * REFUSAL;
 
 impl<'w, P: Port> Run<'w, P> {
     #[inline(always)]
@@ -263,12 +265,14 @@ impl<'w, P: Port> Run<'w, P> {
         self.retirement = std::hint::select_unpredictable(does, self.now + 1, self.retirement);
     }
 
-    /// Counts a refusal by the memory system, unless it is the operation's first. True if that is a livelock.
+    /// Counts a refusal by the memory system. True if that is a livelock. The first few need no query.
     #[inline(always)]
     pub fn refuse(&mut self) -> bool {
-        let again = self.has(Step::Refused) || self.is_exhausted();
-        self.mark(Step::Refused);
-        again && self.ask(Query::Refuse) != 0
+        if self.progress() & REFUSALS == REFUSALS || self.is_exhausted() {
+            return self.ask(Query::Refuse) != 0;
+        }
+        self.progress = (self.progress() + REFUSAL, self.op);
+        false
     }
 
     pub fn take_trap(&mut self) {
