@@ -167,13 +167,7 @@ impl Blocks {
             accesses += decoded.op.accesses;
             let uses = self.uses.entry(decoded.copies.as_ptr().addr()).or_default();
             *uses += 1;
-            ops.push(Op {
-                run: decoded.copies[*uses % decoded.copies.len()],
-                index,
-                offset,
-                accesses,
-                ..decoded.op
-            });
+            ops.push(Op { run: decoded.copies[*uses % decoded.copies.len()], index, offset, accesses, ..decoded.op });
             offset += decoded.op.size;
             if decoded.op.owner != Owner::NONE {
                 block.0 |= OWNED;

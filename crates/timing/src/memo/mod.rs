@@ -149,6 +149,8 @@ pub(crate) struct Memo<S, Q> {
     heat: Heat,
     /// The place at which it last took over, and when.
     entry: (u64, u64),
+    /// What replay saved before this time has paid for records.
+    spent: u64,
 }
 
 impl<S: State, Q: Query> Memo<S, Q> {
@@ -172,6 +174,7 @@ impl<S: State, Q: Query> Memo<S, Q> {
             heat: Heat::new(room / BYTES_PER_PLACE, visits),
             room,
             entry: (0, 0),
+            spent: 0,
         }
     }
 

@@ -5,6 +5,10 @@ use crate::ledger::Charge;
 
 /// Taking a state over and handing it back costs as much as replaying this many cycles saves.
 const WORTHWHILE_CYCLES: u64 = 300;
+/// A cold place is recorded too for every so many cycles of unbroken replay, since a program that the memo nearly
+/// covers loses more by leaving it. Savings for only a few records are kept, in case the program moves on.
+const SAVED_CYCLES: u64 = 2000;
+const SAVED_RECORDS: u64 = 32;
 
 /// A rule's view of the world during one record.
 pub(crate) struct Tape<'a, T: Tables> {
@@ -64,7 +68,8 @@ impl<S: State, Q: Query> Memo<S, Q> {
         let stretch @ Stretch { position, cycles, retirement } = rule(state, self.position, &mut tape);
         debug_assert!(self.trail.is_empty(), "the rule is not a function of its state and its answers");
         self.pass(stretch);
-        let kept = self.heat.is_warm(state.place(), position != Position::START) && self.has_room();
+        let kept =
+            self.has_room() && (self.heat.is_warm(state.place(), position != Position::START) || self.spend_savings());
         if !kept {
             self.nodes.truncate(first_node);
             for (charge, cycles) in self.charges.drain(first_charge..) {
@@ -85,6 +90,12 @@ impl<S: State, Q: Query> Memo<S, Q> {
         self.nodes.push(Node { fork: since, ..Self::start(1, self.charges.len() as u32) });
         self.enter(state, true);
         self.nodes[end].query = Q::end(Ending { next: self.current, cycles, position });
+    }
+
+    /// Pays for a record of a cold place out of what replaying has saved since the memo took over, if that is enough.
+    fn spend_savings(&mut self) -> bool {
+        let saved = (self.clock - self.spent.max(self.entry.1)).min(SAVED_RECORDS * SAVED_CYCLES);
+        saved.checked_sub(SAVED_CYCLES).inspect(|left| self.spent = self.clock - left).is_some()
     }
 
     /// Collects the answers that led to the node `at`, and its own, without the key.

@@ -236,7 +236,9 @@ impl Btb {
         }
         let old = self.entries[index];
         let entry = Entry::new(write, kind, old.page - 1, old.page - 1);
-        if (entry.target, entry.target_page, entry.kind, entry.half) != (old.target, old.target_page, old.kind, old.half) {
+        if (entry.target, entry.target_page, entry.kind, entry.half)
+            != (old.target, old.target_page, old.kind, old.half)
+        {
             self.entries[index] = entry;
             self.set_routes(index, entry);
         }
