@@ -209,6 +209,13 @@ impl DataCache {
             _ if self.s2_probe.is_some_and(|holding| holding != Holding::Nothing) => Some(Cause::Icache),
             _ => self.nack().map(|cause| if self.s2.is_some_and(|s2| s2.from_core) { cause } else { walk_cause }),
         };
+        // Even a killed load keeps the next request out if it overlaps a pending store.
+        let stores = self.stores.pending(s2_writes);
+        if let Some(step) = walker.killing.filter(|_| stores != 0)
+            && u64::from(ask(Question::LoadPte { step, stores })) & RAW_HAZARD != 0
+        {
+            s1_nack = s1_nack.or(Some(walk_cause));
+        }
         let s1 = self.look_up(ask, inputs, walker, s2_writes).map(|request| {
             s1_nack = s1_nack.or(request.refused);
             Request { refused: s1_nack, ..request }

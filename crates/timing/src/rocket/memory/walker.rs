@@ -48,6 +48,8 @@ pub(super) struct Walker {
     walk: Option<Walk>,
     /// The TLB that gets its answer in this cycle.
     pub responding: Option<Side>,
+    /// The step whose load is in the data cache's stage 1 and is killed there, as the PTE cache had it.
+    pub killing: Option<u8>,
 }
 
 impl Walker {
@@ -74,7 +76,7 @@ impl Walker {
 
     /// Ends the cycle, and says whose request it accepted.
     pub fn advance(&mut self, ask: Ask, request: Option<Side>, cache_ready: bool, nacked: bool) -> Option<Side> {
-        self.responding = None;
+        (self.responding, self.killing) = (None, None);
         let Some(walk) = &mut self.walk else {
             let side = request?;
             let answer = ask(Question::StartWalk { data: side == Side::Data });
@@ -86,6 +88,7 @@ impl Walker {
         let (step, last) = (walk.step, walk.step == walk.last_step);
         walk.phase = match walk.phase {
             Phase::Request(false) if !last && ask(Question::CachedPte { step }) != 0 => {
+                self.killing = cache_ready.then_some(step);
                 walk.step += 1;
                 Phase::Request(false)
             }
@@ -102,7 +105,7 @@ impl Walker {
                 Phase::Request(false)
             }
             Phase::Wait2 | Phase::Wait3 => {
-                *self = Walker { responding: Some(walk.side), walk: None };
+                *self = Walker { responding: Some(walk.side), ..Walker::default() };
                 return None;
             }
         };
