@@ -97,6 +97,8 @@ pub(super) struct DataCache {
     s1_valid: bool,
     s1_from_core: bool,
     s2: Option<Stage2>,
+    /// The last request that stage 1 let pass was a write. One that it refuses goes on with that one's command.
+    s2_writes: bool,
     nacked_before: bool,
     /// The core's last request was a read; its command stays on the port.
     port_reads: bool,
@@ -230,7 +232,7 @@ impl DataCache {
         let traffic = Traffic {
             s0_reads: s0.is_request() && s0 != Command::Write,
             s1_writes: s1.is_some_and(|request| request.kind.writes()),
-            s2_writes,
+            s2_writes: self.s2.is_some() && self.s2_writes,
             s2_hits,
             s2_stores: s2_hits && !fails,
             interrupted: release_in_flight || self.nacked_before,
@@ -295,10 +297,11 @@ impl DataCache {
         self.blocked = core_busy.filter(|_| {
             !cycle.granted && (self.blocked.is_some() || cycle.core_requests || self.core_nack().is_some())
         });
-        self.stores.advance(
-            cycle.traffic,
-            cycle.s1.filter(|request| request.kind.writes()).map(|request| request.kind.reads()),
-        );
+        let passed = cycle.s1.filter(|request| request.refused.is_none());
+        let entering = cycle.s1.filter(|request| request.kind.writes()).map(|request| request.kind.reads());
+        self.stores.advance(cycle.traffic, entering, passed.is_none());
+        let lingers = self.s2_writes && !self.stores.is_empty() && walker.killing.is_none();
+        self.s2_writes = passed.map_or(lingers, |request| request.kind.writes());
         self.reservation = self.next_reservation();
         self.nacked_before = nacked && !self.stores.is_empty();
         let issued_read = (issued != Command::None).then_some(matches!(issued, Command::Read | Command::IdleRead));

@@ -9,9 +9,9 @@ pub(super) struct Traffic {
     pub s0_reads: bool,
     /// Stage 1 holds a write.
     pub s1_writes: bool,
-    /// Stage 2 holds a write.
+    /// Stage 2 is valid, and has the command of a write.
     pub s2_writes: bool,
-    /// It hit.
+    /// It holds a write that hit.
     pub s2_hits: bool,
     /// It hit, and is not a failing store-conditional.
     pub s2_stores: bool,
@@ -47,13 +47,14 @@ impl StoreBuffer {
         structural || (first || second) && (!traffic.s0_reads || traffic.interrupted)
     }
 
-    /// Ends the cycle. `entering` is the write that was looked up in stage 1, as whether it also reads.
-    pub fn advance(&mut self, traffic: Traffic, entering: Option<bool>) {
+    /// Ends the cycle. `entering` is the write that was looked up in stage 1, as whether it also reads. It
+    /// leaves `pstore1` alone if it is `refused`.
+    pub fn advance(&mut self, traffic: Traffic, entering: Option<bool>, refused: bool) {
         let (drains, first) = (self.drains(traffic), traffic.s2_stores || self.held);
         let moves_on = first && self.second.is_some() == drains;
         self.held = first && self.second.is_some() && !drains;
         let second = if moves_on { Some(0) } else { self.second.filter(|_| !drains) };
         self.second = second.map(|age| (age + u8::from(entering.is_some())).min(1));
-        self.modifies = entering.unwrap_or(self.modifies && self.held);
+        self.modifies = entering.filter(|_| !refused).unwrap_or(self.modifies && !self.is_empty());
     }
 }
