@@ -82,7 +82,8 @@ pub(super) enum Query {
     FenceTranslations,
     MissItlb { pc: u64 },
     RefillItlb { keep: bool },
-    /// Begins a walk for an operation, or else for fetch. Gives its last step, plus 4 if that cannot be read.
+    /// Begins a walk for an operation, or else for fetch. Gives its last step, plus 4 if that cannot be read, or 8 if
+    /// it finds a valid base page.
     StartWalk { op: Option<u8>, unstarted: u8 },
     /// Whether the PTE cache has this step.
     CachedPte { step: u8 },

@@ -4,7 +4,7 @@
 
 use std::hint::{cold_path, select_unpredictable};
 
-use mmu::Fence;
+use mmu::{Fence, Pte};
 
 use super::data_arrays::DataArrays;
 use super::fetch_arrays::FetchArrays;
@@ -356,8 +356,9 @@ impl Arrays {
                     };
                     code.walk(self.fetch.context.root.unwrap_or(0), self.fetch.miss.0, &earlier)
                 };
-                return self.data.walk.reads().len().saturating_sub(1) as u64
-                    + 4 * u64::from(self.data.walk.page.unreadable);
+                let (steps, page) = (self.data.walk.reads().len(), self.data.walk.page);
+                let is_base_page = page.level == 0 && page.pte.0 & Pte::V != 0 && page.pte.address() >> 32 == 0;
+                return steps.saturating_sub(1) as u64 + 4 * u64::from(page.unreadable) + 8 * u64::from(is_base_page);
             }
             Query::CachedPte { step } => return self.data.find_pte(step, false).into(),
             Query::CachePte { step } => _ = self.data.find_pte(step, true),

@@ -305,8 +305,9 @@ impl DataCache {
         self.reservation = self.next_reservation();
         self.nacked_before = nacked && !self.stores.is_empty();
         let issued_read = (issued != Command::None).then_some(matches!(issued, Command::Read | Command::IdleRead));
+        let may_drain = !self.stores.is_empty() || cycle.s1.is_some() || self.s0 == Command::Write;
         self.s0 = if issued.is_request() { issued } else { Command::None };
-        self.port_reads = issued_read.unwrap_or(self.port_reads) && (!self.stores.is_empty() || cycle.s1.is_some());
+        self.port_reads = issued_read.unwrap_or(self.port_reads) && may_drain;
         self.s1_valid = cycle.requested && cycle.busy.is_none();
         self.s1_from_core = self.s1_valid && !walker.is_requesting();
 

@@ -39,6 +39,8 @@ struct Walk {
     last_step: u8,
     /// The last load faults.
     unreadable: bool,
+    /// It finds a valid base page.
+    refills: bool,
     /// A fence has passed, so nothing may enter the PTE cache.
     fenced: bool,
 }
@@ -48,6 +50,8 @@ pub(super) struct Walker {
     walk: Option<Walk>,
     /// The TLB that gets its answer in this cycle.
     pub responding: Option<Side>,
+    /// It takes no request in this cycle, as if it wrote a second-level TLB, though there is none (`l2_refill`).
+    refilling: bool,
     /// The step whose load is in the data cache's stage 1 and is killed there, as the PTE cache had it.
     pub killing: Option<u8>,
 }
@@ -76,13 +80,21 @@ impl Walker {
 
     /// Ends the cycle, and says whose request it accepted.
     pub fn advance(&mut self, ask: Ask, request: Option<Side>, cache_ready: bool, nacked: bool) -> Option<Side> {
-        (self.responding, self.killing) = (None, None);
+        let refilling = self.refilling;
+        *self = Walker { walk: self.walk, ..Walker::default() };
         let Some(walk) = &mut self.walk else {
-            let side = request?;
+            let side = request.filter(|_| !refilling)?;
             let answer = ask(Question::StartWalk { data: side == Side::Data });
-            let (last_step, unreadable) = (answer % 4, answer >= 4);
-            self.walk =
-                Some(Walk { side, phase: Phase::Request(false), step: 0, last_step, unreadable, fenced: false });
+            let (last_step, unreadable, refills) = (answer % 4, answer & 4 != 0, answer & 8 != 0);
+            self.walk = Some(Walk {
+                side,
+                phase: Phase::Request(false),
+                step: 0,
+                last_step,
+                unreadable,
+                refills,
+                fenced: false,
+            });
             return request;
         };
         let (step, last) = (walk.step, walk.step == walk.last_step);
@@ -105,7 +117,7 @@ impl Walker {
                 Phase::Request(false)
             }
             Phase::Wait2 | Phase::Wait3 => {
-                *self = Walker { responding: Some(walk.side), ..Walker::default() };
+                *self = Walker { responding: Some(walk.side), refilling: walk.refills, ..Walker::default() };
                 return None;
             }
         };
