@@ -198,7 +198,8 @@ impl Pipeline {
             self.mul_div.start(run, &op, status.owner());
         }
 
-        let fences = class == Some(Class::FenceTranslations) && executes;
+        // Even one that traps seems mispredicted to the predictors.
+        let fences = class == Some(Class::FenceTranslations);
         if !status.has(Status::BENDS) && !fences && self.is_followed() {
             return None;
         }
@@ -244,8 +245,12 @@ impl Pipeline {
         let (queue, at) = (&self.fetch.queue, self.fetch.queue.oldest);
         let (pc, behind) = (queue.pc(at), at.wrapping_add(self.memory.halves()));
         // The TLB is given the fence's address by sending fetch there.
-        let (outcome, next_pc) =
-            if fences { (None, run.ask(Query::FencedAddress)) } else { follow(run, op, transfer, pc) };
+        let (outcome, next_pc) = match fences {
+            // An illegal instruction's operand is its own encoding.
+            true if run.trap().is_some() => (None, u64::from(op.bits & !1)),
+            true => (None, run.ask(Query::FencedAddress)),
+            false => follow(run, op, transfer, pc),
+        };
         // `mem_wrong_npc` also holds when fetch has delivered nothing to compare with.
         let (followed, guess) = (self.is_followed(), queue.guess(behind.wrapping_sub(1)));
         let (mispredicted, taken) =
