@@ -92,6 +92,11 @@ impl DataArrays {
         self.grant.1 = Way { line, payload: if write { Holding::Dirty } else { Holding::Trunk } };
     }
 
+    /// The line that it has asked for last.
+    pub fn acquired(&self) -> u64 {
+        self.grant.1.line
+    }
+
     #[inline]
     pub fn grant(&mut self) {
         self.cache.replace(self.grant.0, self.grant.1);

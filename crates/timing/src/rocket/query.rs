@@ -94,6 +94,8 @@ pub(super) enum Query {
     MarkDirty { op: u8 },
     /// Takes the right to write from the line that fetch is missing. Gives what the data cache held.
     Probe,
+    /// 1 if both caches have asked for the same line.
+    SameLine,
     /// Both caches want the bus; 1 if the data cache wins.
     Arbitrate,
     UseBusForDevice,

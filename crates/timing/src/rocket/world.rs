@@ -367,6 +367,7 @@ impl Arrays {
                 return self.access(outcomes, who, kind, bytes, stores, walked);
             }
             Query::MarkDirty { op } => _ = self.data.hold(self.line_of(outcomes, Requester::Op(op)), Holding::Dirty),
+            Query::SameLine => return (self.fetch.refill == self.data.acquired()).into(),
             Query::Arbitrate => return (!self.data_used_bus_last).into(),
             Query::UseBusForDevice => self.data_used_bus_last = true,
             _ => unreachable!("{query:?} is answered inline"),

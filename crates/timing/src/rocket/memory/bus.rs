@@ -77,9 +77,21 @@ impl Bus {
         self.instructions == Read::ProbeOffered
     }
 
+    /// Whether the data cache has had a line's first beat, and gets another (`grantInProgress`).
+    pub fn is_granting(&self) -> bool {
+        matches!(self.response, Some(Response::Data(_))) && self.data != Read::Bursting(BEATS - 1)
+    }
+
     pub fn advance(&mut self, ask: Ask, inputs: Inputs, requests: Requests) {
         let (probing, ready) =
             (self.instructions == Read::Probing, [self.instructions, self.data].map(|read| read == Read::Ready));
+        // The hub serves one request at a time for each line.
+        let is_queued = match (self.instructions, self.data) {
+            (Read::Sent, other) | (other, Read::Sent) if !matches!(other, Read::Idle | Read::Sent) => {
+                ask(Question::SameLine) != 0
+            }
+            _ => false,
+        };
         let release = std::mem::replace(&mut self.release, requests.release);
 
         let expired = |timer| inputs.contains(Inputs::expired(timer));
@@ -118,7 +130,7 @@ impl Bus {
 
         self.instructions = match self.instructions {
             Read::Idle if requests.instructions => Read::Sent,
-            Read::Sent => Read::Probing,
+            Read::Sent if !is_queued => Read::Probing,
             Read::Probing => Read::ProbeOffered,
             Read::ProbeOffered if requests.probe_taken => Read::AwaitingProbeAck,
             Read::AwaitingProbeAck if release == Some(Release::ProbeAck) => Read::Ready,
@@ -126,7 +138,7 @@ impl Bus {
         };
         self.data = match self.data {
             Read::Idle if requests.data => Read::Sent,
-            Read::Sent if !probing => Read::Ready,
+            Read::Sent if !probing && !is_queued => Read::Ready,
             other => other,
         };
     }

@@ -242,9 +242,8 @@ impl DataCache {
         let holds_off_probe = self.probe_truce > 0 || self.reservation > RESERVATION_BACKOFF;
         let probe_has_tags =
             bus.offers_probe() && (!holds_off_probe || (1..=RESERVATION_BACKOFF).contains(&self.reservation));
-        let in_grant = matches!(bus.response, Some(Response::Data(_)));
         let takes_probe = bus.offers_probe()
-            && !(holds_off_probe || release_in_flight || in_grant || self.s1_valid || self.s2.is_some());
+            && !(holds_off_probe || release_in_flight || bus.is_granting() || self.s1_valid || self.s2.is_some());
         let device_due = self.device_due(bus);
         let device_waits = device_due.is_some_and(|access| access.writes.is_some()) && self.s1_valid;
         let tlb_busy =

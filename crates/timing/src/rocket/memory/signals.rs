@@ -235,6 +235,7 @@ pub(crate) enum Question {
     Acquire { step: Option<u8>, write: bool },
     Grant,
     Probe,
+    SameLine,
     Arbitrate,
     UseBusForDevice,
 }

@@ -141,6 +141,7 @@ impl MemoryPort {
             Question::Acquire { step, write } => run.ask(Query::Acquire { who: who(step), write }),
             Question::Grant => run.ask(Query::Grant),
             Question::Probe => run.ask(Query::Probe),
+            Question::SameLine => run.ask(Query::SameLine),
             Question::Arbitrate => run.ask(Query::Arbitrate),
             Question::UseBusForDevice => run.ask(Query::UseBusForDevice),
         }
