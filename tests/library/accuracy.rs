@@ -79,8 +79,8 @@ fn real_code_is_exact() {
 }
 
 #[test]
-fn random_programs_are_within_a_few_cycles() {
-    within("random", 0.01);
+fn the_recorded_random_programs_are_exact() {
+    within("random", 0.0);
 }
 
 /// These programs reach the rarest rules, but are too short for the memo to record much unless it is told to.

@@ -14,9 +14,22 @@ const OTHER_LATENCIES: [u32; 3] = [10, 40, 100];
 const THIRD_PARTY_PAIRS: [&str; 3] = ["coremark", "dhrystone", "towers"];
 /// The random programs that are committed.
 pub const RECORDED_SEEDS: RangeInclusive<u64> = 1..=16;
-/// So are these, which reach rare rules: an update of a duplicate BTB entry, a faulting fetch that hits during a refill,
-/// `fence.i` in the cycle of a refill request, half of an AMO in decode, and a jump behind a predicted half.
-const CORNER_SEEDS: [u64; 5] = [5261, 52115, 52155, 52158, 730033];
+/// So are these, which reach rare rules.
+const CORNER_SEEDS: [u64; 13] = [
+    5261,     // an update of a duplicate BTB entry
+    52115,    // a faulting fetch that hits during a refill
+    52155,    // `fence.i` in the cycle of a refill request
+    52158,    // half of an AMO in decode
+    730033,   // a jump behind a predicted half
+    12254063, // a killed load of the walker that overlaps a pending store
+    12290017, // an `sfence.vma` that traps
+    12290024, // a store that misses a line which fetch is waiting for
+    12290034, // a refused load behind an AMO
+    12290059, // a load's command that stays on the port while a store drains
+    12290086, // one walk right behind another
+    12290109, // a probe that comes with a grant's first beat
+    12290172, // a refused AMO behind a store
+];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Group {
