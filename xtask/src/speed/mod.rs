@@ -1,4 +1,4 @@
-//! How fast the simulator is. A wrong checksum or count fails; a time never does.
+//! How fast the simulator is. A wrong checksum or count fails, and so does memory that grows; a time never does.
 
 mod measure;
 mod workloads;
@@ -12,7 +12,12 @@ use crate::files;
 use crate::runner::{self, Model, ModelOption, Run};
 use crate::tools::{QEMU, TIME, VALGRIND};
 use crate::validate::accuracy::percent_above;
-use workloads::{HARD, LARGE_CODE, MAIN, PAGED, QUICKSORT, REWRITE, Workload};
+use workloads::{HARD, HASH_TABLE, LARGE_CODE, MAIN, PAGED, QUICKSORT, REWRITE, Workload};
+
+/// What two runs of one program can differ by in peak memory.
+const NOISE_MIB: f64 = 2.0;
+/// The bound that `docs/speed.md` states.
+const MOST_MIB: f64 = 400.0;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -51,10 +56,10 @@ pub fn run(options: &Options) -> Result<()> {
         idle_mechanisms(&model)?;
     }
     if options.long {
-        ten_times_as_long(&model, &[QUICKSORT.with_rounds(100), LARGE_CODE])?;
+        ten_times_as_long(&model, &[HASH_TABLE, QUICKSORT, LARGE_CODE], |short| short + NOISE_MIB)?;
     }
     if options.rewrite {
-        ten_times_as_long(&model, &[REWRITE])?;
+        ten_times_as_long(&model, &[REWRITE], |_| MOST_MIB)?;
     }
     if !options.idle && !growth {
         beside_qemu(&model, options.runs)?;
@@ -203,7 +208,8 @@ fn idle_mechanisms(model: &Model) -> Result<()> {
     Ok(())
 }
 
-fn ten_times_as_long(model: &Model, workloads: &[Workload]) -> Result<()> {
+/// `allowed` gives the most memory that the long run may take, from the short one's.
+fn ten_times_as_long(model: &Model, workloads: &[Workload], allowed: fn(f64) -> f64) -> Result<()> {
     println!("{:15} {:>8} {:>8} {:>9}", "workload", "rounds", "CPU s", "peak MiB");
     for workload in workloads {
         let measure = |rounds: u64| -> Result<_> {
@@ -214,6 +220,8 @@ fn ten_times_as_long(model: &Model, workloads: &[Workload]) -> Result<()> {
         };
         let (short, long) = (measure(workload.rounds)?, measure(10 * workload.rounds)?);
         println!("{:15} {:>8} {:7.1}x {:8.2}x", "", "10x", long.0 / short.0, long.1 / short.1);
+        let (name, most) = (workload.name, allowed(short.1));
+        ensure!(long.1 <= most, "{name} takes over {most:.1} MiB: look for a table that grows, or is allocated anew");
     }
     Ok(())
 }

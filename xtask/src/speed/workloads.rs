@@ -32,10 +32,11 @@ const fn repeated(name: &'static str) -> Workload {
     Workload { name, rounds: 300, kind: Kind::Repeated }
 }
 
+pub const HASH_TABLE: Workload = repeated("hash_table");
 pub const QUICKSORT: Workload = repeated("quicksort");
 pub const MAIN: [Workload; 7] = [
     repeated("bytecode_vm"),
-    repeated("hash_table"),
+    HASH_TABLE,
     repeated("lz_compress"),
     repeated("matrix_solve"),
     repeated("pointer_chase"),

@@ -145,6 +145,7 @@ pub(crate) struct Memo<S, Q> {
     trail: Vec<u64>,
     /// When the nodes were last laid out.
     tidied: u64,
+    old: tidy::Old<Q>,
     room: usize,
     heat: Heat,
     /// The place at which it last took over, and when.
@@ -171,6 +172,7 @@ impl<S: State, Q: Query> Memo<S, Q> {
             settled: Ledger::default(),
             trail: Vec::new(),
             tidied: 0,
+            old: tidy::Old::default(),
             heat: Heat::new(room / BYTES_PER_PLACE, visits),
             room,
             entry: (0, 0),

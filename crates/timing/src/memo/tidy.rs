@@ -4,9 +4,11 @@
 //! mostly cold. Replay is then bound by the host's cache misses.
 
 use std::collections::BinaryHeap;
+use std::iter::repeat_n;
 use std::mem::{replace, take};
 
 use super::{Ending, Memo, NO_KEY, NONE, Node, Query, State};
+use crate::ledger::Charge;
 
 /// One of the ways on from a node.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,20 +22,42 @@ struct Branch {
     answer: u64,
 }
 
-/// The nodes as they were.
-struct Old<Q> {
+/// The records as they were. The buffers are kept from one layout to the next: freeing them fragments the heap, and
+/// a run's memory then grows with its length.
+pub(super) struct Old<Q> {
     nodes: Vec<Node<Q>>,
-    /// How often each was passed.
+    charges: Vec<(Charge, u32)>,
+    /// How often each node was passed.
     uses: Vec<u64>,
     /// In the order of their parents.
     forks: Vec<Branch>,
     /// Where each ending's charges begin, and where each state has gone.
     places: Vec<u32>,
+    /// The branches that have not been copied yet.
+    waiting: BinaryHeap<Branch>,
+}
+
+impl<Q> Default for Old<Q> {
+    fn default() -> Self {
+        let (nodes, charges, uses, forks, places, waiting) = Default::default();
+        Old { nodes, charges, uses, forks, places, waiting }
+    }
+}
+
+fn refill<T>(buffer: &mut Vec<T>, items: impl Iterator<Item = T>) {
+    buffer.clear();
+    buffer.extend(items);
 }
 
 impl<Q: Query> Old<Q> {
-    fn new(nodes: Vec<Node<Q>>, starts: impl Iterator<Item = u32>) -> Self {
-        let (mut uses, mut forks, mut places) = (vec![0; nodes.len()], Vec::new(), vec![0; nodes.len()]);
+    /// Takes the records over, and leaves none.
+    fn take(&mut self, nodes: &mut Vec<Node<Q>>, charges: &mut Vec<(Charge, u32)>, starts: impl Iterator<Item = u32>) {
+        refill(&mut self.nodes, nodes.drain(..));
+        refill(&mut self.charges, charges.drain(..));
+        let Old { nodes, uses, forks, places, .. } = self;
+        refill(uses, repeat_n(0, nodes.len()));
+        refill(places, repeat_n(0, nodes.len()));
+        forks.clear();
         starts.for_each(|start| places[start as usize] = NONE);
         // Whatever follows a node lies behind it.
         for (at, node) in nodes.iter().enumerate().rev() {
@@ -52,7 +76,6 @@ impl<Q: Query> Old<Q> {
             places[at] = replace(&mut charges, node.link);
         }
         forks.sort_unstable_by_key(|fork| fork.parent);
-        Old { nodes, uses, forks, places }
     }
 
     /// The ways on from a query or the start of a state.
@@ -79,10 +102,11 @@ impl<S: State, Q: Query> Memo<S, Q> {
         let bytes = if self.has_room() { usize::MAX } else { self.room / 2 };
         (self.settled, self.tidied) = (self.ledger(), self.clock);
         let starts = || self.by_hash.iter().map(|&(_, start)| start);
-        let mut old = Old::new(take(&mut self.nodes), starts());
-        let mut waiting: BinaryHeap<Branch> =
-            starts().map(|first| Branch { uses: old.uses[first as usize], first, parent: NONE, answer: 0 }).collect();
-        let (charges, mut kept) = (take(&mut self.charges), vec![false; self.states.len()]);
+        let mut old = take(&mut self.old);
+        old.take(&mut self.nodes, &mut self.charges, starts());
+        let mut waiting = take(&mut old.waiting);
+        waiting.extend(starts().map(|first| Branch { uses: old.uses[first as usize], first, parent: NONE, answer: 0 }));
+        let mut kept = vec![false; self.states.len()];
         let mut dropped = self.states.len();
         let mut keep = |start: u32| usize::from(!replace(&mut kept[old.nodes[start as usize].link as usize], true));
         if self.is_replaying() {
@@ -102,7 +126,7 @@ impl<S: State, Q: Query> Memo<S, Q> {
             }
             if let Some(end) = self.copy_path(&old, branch.first, &mut waiting) {
                 let node = &old.nodes[end];
-                self.charges.extend(&charges[old.places[end] as usize..node.link as usize]);
+                self.charges.extend(&old.charges[old.places[end] as usize..node.link as usize]);
                 let link = self.charges.len() as u32;
                 self.nodes.push(Node { query: node.query, answer: 0.into(), fork: node.fork, link });
                 dropped -= node.ending().map_or(0, |ending| keep(ending.next));
@@ -130,6 +154,8 @@ impl<S: State, Q: Query> Memo<S, Q> {
             *start != NONE
         });
         self.retain_states(&kept);
+        waiting.clear();
+        self.old = Old { waiting, ..old };
     }
 
     /// Copies the most used path from a node up to its ending, which it gives. The other branches join `waiting`.
