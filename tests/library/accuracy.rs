@@ -13,16 +13,22 @@ struct Row {
     name: &'static str,
     latency: &'static str,
     cycles: u64,
-    instret: &'static str,
+    instret: u64,
     checksum: &'static str,
     elf: &'static str,
 }
 
 fn rows() -> impl Iterator<Item = Row> {
     TABLE.lines().skip(1).map(|line| match line.split('\t').collect::<Vec<_>>()[..] {
-        [group, name, latency, cycles, instret, checksum, elf] => {
-            Row { group, name, latency, cycles: cycles.parse().unwrap(), instret, checksum, elf }
-        }
+        [group, name, latency, cycles, instret, checksum, elf] => Row {
+            group,
+            name,
+            latency,
+            cycles: cycles.parse().unwrap(),
+            instret: instret.parse().unwrap(),
+            checksum,
+            elf,
+        },
         _ => panic!("bad row: {line}"),
     })
 }
@@ -37,7 +43,8 @@ impl Row {
         counts(&machine);
         let output = String::from_utf8(machine.take_output()).unwrap();
         let field = |name| output.split_whitespace().find_map(|word| word.strip_prefix(name)).expect(&output);
-        assert_eq!((field("instret="), field("checksum=")), (self.instret, self.checksum), "{}, {settings}", self.name);
+        let instret: u64 = field("instret=").parse().unwrap();
+        assert_eq!((instret, field("checksum=")), (self.instret, self.checksum), "{}, {settings}", self.name);
         field("cycles=").parse().unwrap()
     }
 }
@@ -108,7 +115,11 @@ fn each_overhead_is_within_half_a_point() {
 
 #[test]
 fn functional_runs_compute_the_same() {
-    for row in rows().filter(|row| row.group != "latency") {
+    for mut row in rows().filter(|row| row.group != "latency") {
+        // Here one reservation expires and its loop of four instructions repeats. Without timing, none expires.
+        if row.name == "seed-12254063" {
+            row.instret -= 4;
+        }
         assert!(row.run(FUNCTIONAL) <= row.cycles, "{}", row.name);
     }
 }
