@@ -20,16 +20,16 @@ fn batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, stop: Stop) -> Ba
         _ => End::Next,
     };
     let block = if end == End::Next { block.truncated(stop.retired) } else { block };
-    Batch { end, ..plain_batch(hart, blocks, block, stop) }
+    Batch { retired: stop.retired, end, ..plain_batch(hart, blocks, block, u8::MAX) }
 }
 
-/// The same for a block that ran to its end or to a taken transfer. Inlined, it would be worked out for
+/// The same for a block that ran to its end or to the `taken` transfer. Inlined, it would be worked out for
 /// every batch of the inner loop.
 #[inline(never)]
-pub(crate) fn plain_batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, stop: Stop) -> Batch<'a> {
-    let end = if stop.why == Why::Next { End::Next } else { End::Taken };
+pub(crate) fn plain_batch<'a>(hart: &'a Hart, blocks: &'a Blocks, block: Block, taken: u8) -> Batch<'a> {
     let (serial, bits) = (block.outline().serial(), blocks.bits(block));
-    Batch { serial, bits, retired: stop.retired, end, next_pc: hart.pc, outcomes: &hart.outcomes }
+    let (retired, end) = if taken == u8::MAX { (bits.len() as u8, End::Next) } else { (taken + 1, End::Taken) };
+    Batch { serial, bits, retired, end, next_pc: hart.pc, outcomes: &hart.outcomes }
 }
 
 /// Counts the instructions with an owner among those that a block at `pc` has just retired.

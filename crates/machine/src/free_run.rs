@@ -37,7 +37,8 @@ struct FreeRun<'a> {
     /// The page of the pc, and the distance to its frame. Whatever changes a translation ends the run.
     page: u64,
     offset: u64,
-    last: Ran,
+    /// The last block, and the index of its taken transfer or `u8::MAX`.
+    block: Block,
     taken: u8,
     /// The last block, if it needs attention.
     unfinished: Option<Ran>,
@@ -56,8 +57,7 @@ pub(crate) fn timed(hart: &mut Hart, blocks: &Blocks, horizon: Horizon, core: &m
 pub(crate) fn functional(hart: &mut Hart, blocks: &Blocks, horizon: Horizon, owned: &mut Ledger) -> Option<Ran> {
     let ranges = hart.has_ranges();
     let mut run = FreeRun::new(hart, blocks, horizon, 0);
-    while run.next(run.hart.retired).is_some() {
-        let Ran { block, pc, stop } = run.last;
+    while let Some(Ran { block, pc, stop }) = run.run_block(run.hart.retired) {
         if block.is_owned() || ranges {
             clock::count_owned(owned, run.hart, blocks, block, pc, stop);
         }
@@ -68,14 +68,12 @@ pub(crate) fn functional(hart: &mut Hart, blocks: &Blocks, horizon: Horizon, own
 impl<'a> FreeRun<'a> {
     #[inline(always)]
     fn new(hart: &'a mut Hart, blocks: &'a Blocks, horizon: Horizon, slept: u64) -> Self {
-        let last = Ran { block: Block::default(), pc: 0, stop: Stop { retired: 0, why: Why::Next } };
-        FreeRun { hart, blocks, horizon, slept, page: u64::MAX, offset: 0, last, taken: u8::MAX, unfinished: None }
+        let block = Block::default();
+        FreeRun { hart, blocks, horizon, slept, page: u64::MAX, offset: 0, block, taken: u8::MAX, unfinished: None }
     }
-}
 
-impl Feed for FreeRun<'_> {
     #[inline(always)]
-    fn next(&mut self, clock: u64) -> Option<Outline> {
+    fn run_block(&mut self, clock: u64) -> Option<Ran> {
         let (hart, horizon) = (&mut *self.hart, self.horizon);
         hart.clock = clock - self.slept;
         if hart.clock >= horizon.cycles {
@@ -93,23 +91,34 @@ impl Feed for FreeRun<'_> {
         let block = self.blocks.recent_at(pc.wrapping_add(self.offset))?;
         let stop = self.blocks.run_whole(block, hart);
         hart.retired += u64::from(stop.retired);
-        self.last = Ran { block, pc, stop };
-        self.taken = stop.retired.wrapping_sub(1);
+        (self.block, self.taken) = (block, stop.retired.wrapping_sub(1));
         if stop.why != Why::Taken {
             cold_path();
             if stop.why == Why::Next {
                 self.taken = u8::MAX;
             } else if stop.why != Why::Spin || !horizon.spins {
-                self.unfinished = Some(self.last);
+                self.unfinished = Some(Ran { block, pc, stop });
                 return None;
             }
         }
-        Some(block.outline())
+        Some(Ran { block, pc, stop })
+    }
+}
+
+impl Feed for FreeRun<'_> {
+    #[inline(always)]
+    fn next(&mut self, clock: u64) -> bool {
+        self.run_block(clock).is_some()
+    }
+
+    #[inline(always)]
+    fn outline(&self) -> Outline {
+        self.block.outline()
     }
 
     #[inline(always)]
     fn batch(&self) -> Batch<'_> {
-        clock::plain_batch(self.hart, self.blocks, self.last.block, self.last.stop)
+        clock::plain_batch(self.hart, self.blocks, self.block, self.taken)
     }
 
     #[inline(always)]

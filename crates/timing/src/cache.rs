@@ -3,6 +3,7 @@
 /// Bytes in a cache line.
 pub const LINE_SIZE: u64 = 64;
 const HINTS: usize = 1024;
+const NO_LINE: u64 = u64::MAX;
 
 /// The size of a cache.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,18 +35,20 @@ pub(crate) struct Way<T> {
 
 impl<T: Default> Way<T> {
     pub fn empty() -> Self {
-        Way { line: u64::MAX, payload: T::default() }
+        Way { line: NO_LINE, payload: T::default() }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.line == u64::MAX
+        self.line == NO_LINE
     }
 }
 
 /// Tags with random replacement. Lines are physical addresses divided by [`LINE_SIZE`].
 #[derive(Clone, Debug)]
 pub(crate) struct Cache<T> {
-    geometry: Geometry,
+    /// One less than the number of sets.
+    last_set: usize,
+    associativity: usize,
     ways: Vec<Way<T>>,
     /// Copies of ways, placed by their line alone, so that most hits need no search.
     hints: [Way<T>; HINTS],
@@ -55,7 +58,7 @@ pub(crate) struct Cache<T> {
 impl<T: Copy + Default> Cache<T> {
     pub fn new(geometry: Geometry) -> Self {
         let ways = vec![Way::empty(); geometry.sets * geometry.ways];
-        Cache { geometry, ways, hints: [Way::empty(); HINTS], lfsr: 1 }
+        Cache { last_set: geometry.sets - 1, associativity: geometry.ways, ways, hints: [Way::empty(); HINTS], lfsr: 1 }
     }
 
     /// What the cache has for `line`, if that needs no search.
@@ -74,27 +77,35 @@ impl<T: Copy + Default> Cache<T> {
     }
 
     /// The index of the way that holds `line`.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, line: u64) -> Option<usize> {
         let first = self.first_way(line);
-        let set = &self.ways[first..first + self.geometry.ways];
         let position = |set: &[Way<T>]| set.iter().position(|way| way.line == line);
         // With the usual number of ways, the search is unrolled.
-        Some(first + <&[_; 4]>::try_from(set).map_or_else(|_| position(set), |set| position(set))?)
+        let way = match self.ways[first..].first_chunk::<4>() {
+            Some(set) if self.associativity == 4 => position(set),
+            _ => {
+                std::hint::cold_path();
+                position(&self.ways[first..][..self.associativity])
+            }
+        };
+        Some(first + way?)
     }
 
     /// The index that `line` would replace, even if another way is empty.
     #[inline]
     pub fn victim(&self, line: u64) -> usize {
-        self.first_way(line) + (usize::from(self.lfsr) & (self.geometry.ways - 1))
+        self.first_way(line) + (usize::from(self.lfsr) & (self.associativity - 1))
     }
 
     /// Writes a way, and gives what it held.
-    #[inline]
+    #[inline(always)]
     pub fn replace(&mut self, index: usize, way: Way<T>) -> Way<T> {
         let old = std::mem::replace(&mut self.ways[index], way);
-        self.hints[old.line as usize % HINTS] = Way::empty();
-        self.hints[way.line as usize % HINTS] = way;
+        self.hints[old.line as usize % HINTS].line = NO_LINE;
+        if !way.is_empty() {
+            self.hints[way.line as usize % HINTS] = way;
+        }
         old
     }
 
@@ -110,11 +121,11 @@ impl<T: Copy + Default> Cache<T> {
 
     /// Steps the generator behind [`Cache::victim`], as each refill does.
     pub fn step(&mut self) {
-        let feedback = (self.lfsr >> 15 ^ self.lfsr >> 13 ^ self.lfsr >> 12 ^ self.lfsr >> 10) & 1;
-        self.lfsr = self.lfsr << 1 | feedback;
+        const TAPS: u16 = 1 << 15 | 1 << 13 | 1 << 12 | 1 << 10;
+        self.lfsr = self.lfsr << 1 | ((self.lfsr & TAPS).count_ones() % 2) as u16;
     }
 
     fn first_way(&self, line: u64) -> usize {
-        (line as usize & (self.geometry.sets - 1)) * self.geometry.ways
+        (line as usize & self.last_set) * self.associativity
     }
 }

@@ -41,10 +41,13 @@ impl Outline {
 /// The batch in hand, and a way to the next. Only rare queries need all of a batch, so the rest ask for their part.
 pub trait Feed {
     /// Runs one more batch, which starts at cycle `clock`, unless the model is to stop.
-    fn next(&mut self, clock: u64) -> Option<Outline>;
+    fn next(&mut self, clock: u64) -> bool;
 
     /// The batch that ran last.
     fn batch(&self) -> Batch<'_>;
+
+    /// Its outline.
+    fn outline(&self) -> Outline;
 
     /// Its outcomes.
     fn outcomes(&self) -> &Outcomes;
@@ -67,8 +70,13 @@ pub(crate) struct Single<'a> {
 
 impl Feed for Single<'_> {
     #[inline(always)]
-    fn next(&mut self, _: u64) -> Option<Outline> {
-        None
+    fn next(&mut self, _: u64) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn outline(&self) -> Outline {
+        Outline(self.batch.key())
     }
 
     #[inline(always)]

@@ -14,6 +14,7 @@
 
 mod heat;
 mod record;
+mod replay;
 mod tidy;
 
 use std::cell::Cell;
@@ -32,11 +33,14 @@ pub(crate) trait Tables {
     type Query: Query;
 
     /// Answers a query, or hands back an ending. `clock` is the time at which the query's record begins.
-    fn answer(&mut self, query: &Self::Query, clock: &u64) -> Result<u64, Ending>;
+    fn answer<'q>(&mut self, query: &'q Self::Query, clock: &u64) -> Result<u64, &'q Ending>;
 
-    /// Moves on to another batch, which starts at `clock`, and gives its key.
-    fn next_batch(&mut self, _clock: u64) -> Option<u64> {
-        None
+    /// That of the batch in hand. Its low 16 bits are zero.
+    fn key(&self) -> u64;
+
+    /// Moves on to another batch, which starts at `clock`, if there is one.
+    fn next_batch(&mut self, _clock: u64) -> bool {
+        false
     }
 }
 
@@ -242,71 +246,6 @@ impl<S: State, Q: Query> Memo<S, Q> {
             state.clone_from(current);
         }
         self.current = NONE;
-    }
-
-    /// Replays the rest of the batch with this key, whose low 16 bits must be zero, and all that `tables` go on to.
-    /// If that leaves the records, the error is what [`Memo::record`] needs to go on from there. Without `TRACED` it
-    /// must begin at the start of a batch, and does not follow retirements.
-    #[inline(always)]
-    pub fn replay<const TRACED: bool>(
-        &mut self,
-        mut key: u64,
-        tables: &mut impl Tables<Query = Q>,
-    ) -> Result<(), (u32, u64)> {
-        let nodes = &self.nodes[..];
-        // It starts with the node that gave `answer`.
-        let mut rest = &nodes[self.current as usize..];
-        let (mut node, mut answer) = (&rest[0], if TRACED { self.position.key(key) } else { key });
-        loop {
-            if answer != node.answer.get() {
-                // Not that rare, but this spares every other node a jump.
-                std::hint::cold_path();
-                rest = match Self::fork(nodes, node, answer) {
-                    Some(fork) => fork,
-                    None => &nodes[Self::far_fork(&self.far_forks, (nodes.len() - rest.len()) as u32, answer)?..],
-                };
-            }
-            let [_, following, ..] = rest else { unreachable!("a record has an ending") };
-            (node, rest) = (following, &rest[1..]);
-            answer = match tables.answer(&node.query, &self.clock) {
-                Ok(answer) => answer,
-                Err(Ending { next, cycles, position }) => {
-                    node.answer.set(node.answer.get() + 1);
-                    self.clock += u64::from(cycles);
-                    if TRACED && node.fork != NONE {
-                        self.last_retirement = self.clock - u64::from(node.fork);
-                    }
-                    (self.current, self.position) = (next, position);
-                    (node, rest) = (&nodes[next as usize], &nodes[next as usize..]);
-                    if position == Position::START {
-                        let Some(next) = tables.next_batch(self.clock) else { return Ok(()) };
-                        key = next;
-                        key
-                    } else {
-                        position.key(key)
-                    }
-                }
-            };
-        }
-    }
-
-    #[inline(always)]
-    fn fork<'n>(nodes: &'n [Node<Q>], parent: &Node<Q>, answer: u64) -> Option<&'n [Node<Q>]> {
-        let mut fork = parent.fork as usize;
-        for _ in 0..CHAINED_FORKS {
-            let node = nodes.get(fork)?;
-            if node.answer.get() == answer {
-                return Some(&nodes[fork..]);
-            }
-            fork = node.fork as usize;
-        }
-        None
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn far_fork(far_forks: &FxHashMap<(u32, u64), u32>, parent: u32, answer: u64) -> Result<usize, (u32, u64)> {
-        far_forks.get(&(parent, answer)).map(|&fork| fork as usize).ok_or((parent, answer))
     }
 
     fn start(answer: u64, link: u32) -> Node<Q> {

@@ -76,7 +76,7 @@ impl DataArrays {
     }
 
     /// See `Query::Evict`.
-    #[inline]
+    #[inline(always)]
     pub fn evict(&mut self, line: u64) -> u64 {
         self.grant.0 = self.cache.find(line).unwrap_or_else(|| self.cache.victim(line));
         let victim = self.cache.replace(self.grant.0, Way::empty());

@@ -146,7 +146,7 @@ impl Rocket {
         if !self.memo.is_replaying() {
             return self.run_directly(batch, code);
         }
-        if let Err(fork) = self.memo.replay::<true>(batch.key(), &mut World { arrays: &mut self.arrays, batch, code }) {
+        if let Err(fork) = self.memo.replay::<true>(&mut World { arrays: &mut self.arrays, batch, code }) {
             self.record(fork, batch, code);
         }
     }
@@ -154,13 +154,13 @@ impl Rocket {
     /// The same for every batch of a feed. This is the inner loop, which leaves [`Rocket::last_retirement`] behind.
     #[inline(always)]
     pub fn follow(&mut self, feed: &mut impl Feed) {
-        while let Some(outline) = feed.next(self.clock()) {
+        while feed.next(self.clock()) {
             self.arrays.refusals = 0;
             if !self.memo.is_replaying() {
                 self.run_directly(&feed.batch(), feed.code());
                 continue;
             }
-            match self.memo.replay::<false>(outline.to_bits(), &mut Stream { arrays: &mut self.arrays, feed }) {
+            match self.memo.replay::<false>(&mut Stream { arrays: &mut self.arrays, feed }) {
                 Ok(()) => return,
                 Err(fork) => self.record(fork, &feed.batch(), feed.code()),
             }
@@ -196,7 +196,7 @@ impl Rocket {
                 return;
             }
             let mut world = World { arrays: &mut self.arrays, batch, code };
-            match if done { Ok(()) } else { self.memo.replay::<true>(batch.key(), &mut world) } {
+            match if done { Ok(()) } else { self.memo.replay::<true>(&mut world) } {
                 Ok(()) => return,
                 Err(next) => fork = next,
             }

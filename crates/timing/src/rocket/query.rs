@@ -30,9 +30,9 @@ pub(super) enum Query {
     Taken { op: u8 } = 28,
     /// A load that has not missed the TLB before, as [`Query::Access`] but faster.
     Load { op: u8, bytes: u8 } = 42,
+    Store { op: u8, bytes: u8 } = 56,
     /// Looks up the instruction TLB and cache, giving a [`Fetched`]. The TLB counts it as a use only with `touch`.
-    Fetch { touch: bool, pc: u64 } = 56,
-    Store { op: u8, bytes: u8 } = 70,
+    Fetch { touch: bool, pc: u64 } = 70,
     /// Gives 1 if that changed the entry.
     Train { shift: Shift, age: u8, taken: bool, index: u16 } = 84,
     /// The same with stores pending.

@@ -19,7 +19,7 @@ use crate::cache::Holding;
 use crate::feed::Single;
 use crate::ledger::Tally;
 use crate::memo::{Ending, Tables};
-use crate::{AccessKind, Batch, Code, Feed, LINE_SIZE, MemoryOp, Outcomes, Outline};
+use crate::{AccessKind, Batch, Code, Feed, LINE_SIZE, MemoryOp, Outcomes};
 
 /// An instruction is refused a few times at most, unless each try undoes what the one before fetched for it.
 const MOST_REFUSALS: u32 = 20_000;
@@ -123,8 +123,13 @@ impl Tables for World<'_> {
     type Query = Query;
 
     #[inline(always)]
-    fn answer(&mut self, query: &Query, clock: &u64) -> Result<u64, Ending> {
+    fn answer<'q>(&mut self, query: &'q Query, clock: &u64) -> Result<u64, &'q Ending> {
         self.arrays.answer(query, &Single { batch: self.batch, code: self.code }, clock)
+    }
+
+    #[inline(always)]
+    fn key(&self) -> u64 {
+        self.batch.key()
     }
 }
 
@@ -138,23 +143,28 @@ impl<F: Feed> Tables for Stream<'_, F> {
     type Query = Query;
 
     #[inline(always)]
-    fn answer(&mut self, query: &Query, clock: &u64) -> Result<u64, Ending> {
+    fn answer<'q>(&mut self, query: &'q Query, clock: &u64) -> Result<u64, &'q Ending> {
         self.arrays.answer(query, self.feed, clock)
     }
 
     #[inline(always)]
-    fn next_batch(&mut self, clock: u64) -> Option<u64> {
+    fn key(&self) -> u64 {
+        self.feed.outline().to_bits()
+    }
+
+    #[inline(always)]
+    fn next_batch(&mut self, clock: u64) -> bool {
         self.arrays.refusals = 0;
-        self.feed.next(clock).map(Outline::to_bits)
+        self.feed.next(clock)
     }
 }
 
 impl Arrays {
     #[inline(always)]
-    fn answer(&mut self, query: &Query, feed: &impl Feed, clock: &u64) -> Result<u64, Ending> {
+    fn answer<'q>(&mut self, query: &'q Query, feed: &impl Feed, clock: &u64) -> Result<u64, &'q Ending> {
         let outcomes = feed.outcomes();
         Ok(match *query {
-            Query::End(ending) => return Err(ending),
+            Query::End(ref ending) => return Err(ending),
             Query::Predict { ref probe } => self.predictor.predict(probe, true),
             Query::Taken { op } => (feed.taken() == op).into(),
             Query::Fetch { pc, touch } => self.fetch.fetch(pc, touch, self.predictor.btb.occupied(pc), feed.code()),
@@ -167,7 +177,7 @@ impl Arrays {
                     self.data.note_store_if(true, outcomes.get(op), bytes);
                     Lookup::Hit as u64
                 }
-                _ => self.access(outcomes, Requester::Op(op), MemoryOp::Store, bytes, 0, false),
+                _ => self.store(outcomes, op, bytes),
             },
             _ => {
                 cold_path();
@@ -193,11 +203,17 @@ impl Arrays {
         self.locate(outcomes, who).0 / LINE_SIZE
     }
 
-    /// A [`Query::Load`] that no hint answers. This is how most misses begin, so it has a copy of its own.
+    /// A [`Query::Load`] that no hint answers. This is how most misses begin, so it has a copy of its own, as a store has.
     #[cold]
     #[inline(never)]
     fn load(&mut self, outcomes: &Outcomes, op: u8, bytes: u8) -> u64 {
         self.look_up(outcomes, Requester::Op(op), MemoryOp::Load, bytes, 0, false)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn store(&mut self, outcomes: &Outcomes, op: u8, bytes: u8) -> u64 {
+        self.look_up(outcomes, Requester::Op(op), MemoryOp::Store, bytes, 0, false)
     }
 
     #[cold]
@@ -225,12 +241,17 @@ impl Arrays {
         walked: bool,
     ) -> u64 {
         let (address, destination, missed_tlb) = self.locate(outcomes, who);
-        let lookup = match destination {
-            _ if missed_tlb && !walked => Lookup::TlbMiss,
-            AccessKind::Memory => self.data.look_up(address, kind),
-            AccessKind::CoreDevice => Lookup::CoreDevice,
-            AccessKind::ExternalDevice => Lookup::ExternalDevice,
-            AccessKind::Fault => Lookup::Fault,
+        let lookup = if missed_tlb && !walked {
+            Lookup::TlbMiss
+        } else if destination == AccessKind::Memory {
+            self.data.look_up(address, kind)
+        } else {
+            cold_path();
+            match destination {
+                AccessKind::CoreDevice => Lookup::CoreDevice,
+                AccessKind::ExternalDevice => Lookup::ExternalDevice,
+                _ => Lookup::Fault,
+            }
         };
         let hazard = if stores == 0 { 0 } else { self.data.hazard(address, bytes, stores) };
         self.data.note_store_if(kind.writes(), address, bytes);

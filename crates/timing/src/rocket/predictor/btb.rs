@@ -60,8 +60,8 @@ const NO_PAGE: u32 = 1 << 31;
 
 pub(crate) struct Btb {
     entries: [Entry; MAX_ENTRIES],
-    /// Two for each entry, and enough for any byte of `matching`.
-    routes: [Route; 512],
+    /// Two for each entry, and then some that match no page.
+    routes: [Route; 256],
     valid: u64,
     recency: PseudoLru,
     /// For each [`word_of`], the valid entry that matches it.
@@ -92,7 +92,7 @@ impl Btb {
     pub(super) fn new(entries: usize) -> Self {
         Btb {
             entries: [Entry::default(); MAX_ENTRIES],
-            routes: [NO_ROUTE; 512],
+            routes: [NO_ROUTE; 256],
             valid: 0,
             recency: PseudoLru::new(entries),
             matching: [NONE; 2 * WORDS],
@@ -107,13 +107,14 @@ impl Btb {
     /// Gives an encoded [`Prediction`]. A return goes to the top of the `stack`, if there is one.
     #[inline(always)]
     pub(super) fn look_up(&mut self, (word, page): (usize, u32), bht: bool, touch: bool, stack: &ReturnStack) -> u64 {
-        let index = self.matching[word % (2 * WORDS)];
+        let word = word % (2 * WORDS);
+        let index = self.matching[word];
         if index == NONE {
             return bht.into();
         }
-        let route = &self.routes[2 * usize::from(index) + usize::from(bht)];
+        let route = &self.routes[usize::from(index.wrapping_mul(2) | u8::from(bht))];
         if touch && route.plain_page == page {
-            self.last_match[word % (2 * WORDS)] = index;
+            self.last_match[word] = index;
             self.recency.apply(route.touch);
             return route.answer;
         }

@@ -19,7 +19,7 @@ pub(super) struct Predictor {
     /// The newest outcome is bit 0. Bits beyond the eighth let a misprediction go back.
     history: u64,
     /// The BHT index bits of each history.
-    hashes: [u16; 256],
+    hashes: [u32; 256],
 }
 
 /// Before the history is mixed in.
@@ -32,7 +32,7 @@ pub(super) fn bht_index(pc: u64) -> u16 {
 impl Predictor {
     pub fn new(btb_entries: usize, ras_entries: usize) -> Self {
         // The RTL shifts outcomes in at the top, and multiplies by sqrt(3)/2.
-        let hash = |history: usize| u16::from((history as u8).reverse_bits().wrapping_mul(221) >> 5) << 6;
+        let hash = |history: usize| u32::from((history as u8).reverse_bits().wrapping_mul(221) >> 5) << 6;
         Predictor {
             btb: Btb::new(btb_entries),
             stack: ReturnStack { addresses: vec![0; ras_entries], top: 0, depth: 0 },
@@ -44,7 +44,7 @@ impl Predictor {
 
     #[inline(always)]
     pub fn shift(&mut self, shift: Shift) {
-        self.history = self.history >> shift.drop << shift.count | u64::from(shift.bits);
+        self.history = (self.history >> shift.drop).wrapping_mul(shift.scale.into()).wrapping_add(shift.bits.into());
     }
 
     /// Enters an outcome into the history, if there `is` one.
@@ -55,7 +55,7 @@ impl Predictor {
 
     #[inline(always)]
     fn bht_entry(&mut self, index: u16, history: u64) -> &mut bool {
-        &mut self.bht[usize::from(index ^ self.hashes[usize::from(history as u8)]) % BHT_ENTRIES]
+        &mut self.bht[(u32::from(index) ^ self.hashes[usize::from(history as u8)]) as usize % BHT_ENTRIES]
     }
 
     /// Records a branch's outcome under the history of `age` branches ago, and says whether that changed the entry.

@@ -66,29 +66,36 @@ impl Write {
 }
 
 /// Changes to the global history that the table has not seen yet: drop the newest bits, then add some.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Shift {
     pub(super) drop: u8,
-    pub(super) count: u8,
+    /// Two to the power of how many it adds. Hosts multiply more readily than they shift twice.
+    pub(super) scale: u8,
     pub(super) bits: u8,
+}
+
+impl Default for Shift {
+    fn default() -> Self {
+        Shift::new(0, None)
+    }
 }
 
 impl Shift {
     #[inline(always)]
     pub fn new(drop: u8, outcome: Option<bool>) -> Self {
-        Shift { drop, count: outcome.is_some().into(), bits: (outcome == Some(true)).into() }
+        Shift { drop, scale: 1 + u8::from(outcome.is_some()), bits: (outcome == Some(true)).into() }
     }
 
     /// Adds a later change.
     pub fn append(&mut self, later: Shift) {
-        let own = later.drop.min(self.count);
-        let bits = self.bits >> own << later.count | later.bits;
-        *self = Shift { drop: self.drop + later.drop - own, count: self.count - own + later.count, bits };
+        let own = later.drop.min(self.scale.trailing_zeros() as u8);
+        let (scale, bits) = ((self.scale >> own) * later.scale, (self.bits >> own) * later.scale + later.bits);
+        *self = Shift { drop: self.drop + later.drop - own, scale, bits };
     }
 
     /// Whether it must be handed over before it can change again.
     pub fn is_full(self) -> bool {
-        self.count >= 6 || self.drop >= 16
+        self.scale >= 1 << 6 || self.drop >= 16
     }
 }
 
