@@ -61,6 +61,15 @@ impl DataArrays {
             * RAW_HAZARD
     }
 
+    /// The same for a read that may be misaligned, and trap. `StoreGen` then leaves out the bytes below the highest bit
+    /// of its offset.
+    pub fn any_hazard(&self, address: u64, bytes: u8, stores: u8) -> u64 {
+        let offset = address as u8 & (bytes - 1);
+        let Some(highest) = offset.checked_ilog2() else { return self.hazard(address, bytes, stores) };
+        let piece = |size: u8| self.hazard(address - u64::from(offset) + u64::from(size), size, stores);
+        (highest..bytes.ilog2()).fold(0, |hazard, bit| hazard | piece(1 << bit))
+    }
+
     #[inline(always)]
     pub fn note_store_if(&mut self, writes: bool, address: u64, bytes: u8) {
         let [latest, earlier] = self.stores;

@@ -91,6 +91,8 @@ pub(super) enum Query {
     /// Looks up the data cache, giving a [`Lookup`], plus [`RAW_HAZARD`] if it reads bytes of one of the `stores`.
     /// Bit 0 of `stores` is the latest store, bit 1 the one before.
     Access { who: Requester, kind: MemoryOp, bytes: u8, stores: u8, walked: bool },
+    /// [`RAW_HAZARD`] or 0, for a load that is killed and so looks nothing up.
+    Overlaps { op: u8, bytes: u8, stores: u8 },
     MarkDirty { op: u8 },
     /// Takes the right to write from the line that fetch is missing. Gives what the data cache held.
     Probe,

@@ -253,7 +253,7 @@ impl Arrays {
                 _ => Lookup::Fault,
             }
         };
-        let hazard = if stores == 0 { 0 } else { self.data.hazard(address, bytes, stores) };
+        let hazard = if stores == 0 { 0 } else { self.data.any_hazard(address, bytes, stores) };
         self.data.note_store_if(kind.writes(), address, bytes);
         lookup as u64 | hazard
     }
@@ -387,6 +387,7 @@ impl Arrays {
             Query::Access { who, kind, bytes, stores, walked } => {
                 return self.access(outcomes, who, kind, bytes, stores, walked);
             }
+            Query::Overlaps { op, bytes, stores } => return self.data.any_hazard(outcomes.access(op).0, bytes, stores),
             Query::MarkDirty { op } => _ = self.data.hold(self.line_of(outcomes, Requester::Op(op)), Holding::Dirty),
             Query::SameLine => return (self.fetch.refill == self.data.acquired()).into(),
             Query::Arbitrate => return (!self.data_used_bus_last).into(),

@@ -218,6 +218,7 @@ impl DataCache {
         {
             s1_nack = s1_nack.or(Some(walk_cause));
         }
+        s1_nack = s1_nack.or(inputs.contains(Inputs::KILLS_OVERLAP).then_some(Cause::Replay));
         let s1 = self.look_up(ask, inputs, walker, s2_writes).map(|request| {
             s1_nack = s1_nack.or(request.refused);
             Request { refused: s1_nack, ..request }

@@ -38,6 +38,8 @@ bitflags::bitflags! {
         const WANTS_WALK = 1 << 7;
         const FENCE_INSTRUCTIONS = 1 << 8;
         const FENCE_TRANSLATIONS = 1 << 9;
+        /// The core kills the load in stage 1, which overlaps a pending store.
+        const KILLS_OVERLAP = 1 << 18;
         const _ = !0;
     }
 }

@@ -175,13 +175,19 @@ impl Pipeline {
             Some(Class::Memory(kind, _)) => Some(kind),
             _ => status.has(Status::ACCESS).then_some(access_kind(status)),
         };
-        if let Some(kind) = access.filter(|_| executes && refusal.is_none()) {
-            self.access(run, (kind, op.bytes()), lookup, cycle);
+        let (outputs, bytes) = (self.port.outputs(), op.bytes());
+        if let Some(kind) = access.filter(|_| executes && outputs.contains(Outputs::ACCEPTED)) {
+            let stores = outputs.stores();
+            if refusal.is_none() {
+                self.access(run, (kind, bytes), lookup, cycle);
+            } else if kind.reads() && stores != 0 && run.ask(Query::Overlaps { op: run.op(), bytes, stores }) != 0 {
+                cycle.inputs = Inputs::KILLS_OVERLAP;
+            }
         }
 
         cycle.replay = if !executes {
             None
-        } else if self.port.outputs().contains(Outputs::REPLAY_NEXT) && status.has(Status::WRITES_INTEGER) {
+        } else if outputs.contains(Outputs::REPLAY_NEXT) && status.has(Status::WRITES_INTEGER) {
             // `dcache_kill_mem`: a device's data has the write port.
             Some(Cause::Device.of(status.owner()))
         } else if class == Some(Class::Lookaside)
@@ -217,9 +223,6 @@ impl Pipeline {
         lookup: Option<u8>,
         cycle: &mut MemoryCycle,
     ) {
-        if !self.port.outputs().contains(Outputs::ACCEPTED) {
-            return;
-        }
         let answer = lookup.unwrap_or_else(|| self.look_up(run, kind, bytes));
         cycle.inputs = Inputs::looked_up(kind, answer);
         match Lookup::decode(answer.into()) {
