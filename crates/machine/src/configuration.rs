@@ -35,7 +35,7 @@ keys! {
     RAS = Key::integer("ras.entries", "6", 1, 1024, "Entries of the return address stack");
     FUNCTIONAL = Key::bool("engine.functional", "false", "Skip timing, and count one cycle for each instruction");
     MEMO = Key::bool("engine.memo", "true", "Replay timing that has been seen before; moves no count");
-    MEMO_SIZE = Key::size("engine.memo_size", "32MiB", 64 * KIB, 16 << 30, "Host memory for that; moves no count");
+    MEMO_SIZE = Key::size("engine.memo_size", "32MiB", 64 * KIB, 16 << 30, "Room for its records; moves no count");
     MEMO_VISITS = Key::integer("engine.memo_visits", "128", 0, 10_000, "Visits that make code hot enough for that");
     SHORTCUTS = Key::bool("engine.shortcuts", "true", "Skip the core's idle parts and its waits; moves no count");
     FILTERS = Key::bool("engine.filters", "true", "Use the fast path for loads and stores; moves no count");

@@ -8,7 +8,8 @@
 //!
 //! Forks multiply, and only meet again in a state. So the rule may rest in the middle of a batch, which ends a record.
 //!
-//! Only hot places are recorded. Elsewhere the memo hands the state back, and the rule runs by itself.
+//! It records hot places, and a few cold ones between them. Elsewhere the memo hands the state back, and the rule runs
+//! by itself.
 //!
 //! Queries may change the tables that they ask: each is asked exactly once, whether replayed or not.
 
@@ -46,7 +47,7 @@ pub(crate) trait Tables {
 
 /// What a rule keeps from one cycle to the next.
 pub(crate) trait State: Clone + Eq + Hash {
-    /// Where in the program it is. The memo keeps records only for places that are visited often.
+    /// Where in the program it is. The memo takes over only at places that are visited often.
     fn place(&self) -> u64;
 
     /// Clears whatever cannot affect the future, so that states recur.

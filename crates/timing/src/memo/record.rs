@@ -47,7 +47,7 @@ impl<T: Tables> Tape<'_, T> {
 
 impl<S: State, Q: Query> Memo<S, Q> {
     /// Runs the rule on `state` over a record whose replay got the new `answer` at the node `at`. If that leads to a
-    /// cold place, the record is not kept, and the memo is no longer replaying.
+    /// cold place and no savings pay for it, the record is not kept, and the memo is no longer replaying.
     pub fn record<T: Tables<Query = Q>>(
         &mut self,
         (at, answer): (u32, u64),

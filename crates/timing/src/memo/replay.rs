@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{CHAINED_FORKS, Ending, Memo, NO_KEY, NONE, Node, Position, Query, State, Tables};
 
-/// One of the nodes. Behind them all lies a guard, which ends a replay like a record that leads nowhere.
+/// One of the nodes. Behind them all lies a guard, which holds an ending that leads nowhere.
 struct Cursor<'n, Q>(*const Node<Q>, PhantomData<&'n [Node<Q>]>);
 
 impl<'n, Q> Cursor<'n, Q> {
@@ -18,8 +18,8 @@ impl<'n, Q> Cursor<'n, Q> {
 
     #[inline(always)]
     fn node(&self) -> &'n Node<Q> {
-        // SAFETY: `new` checks the first place. A cursor moves on by one, but never from an ending such as the guard.
-        // Testing for the end instead costs 5% of a timed run.
+        // SAFETY: `follow` moves on by one, and only from a node that `new` has checked or that holds no ending. The
+        // guard is neither. Testing for the end instead costs 5% of a timed run.
         #[allow(unsafe_code)]
         unsafe {
             &*self.0
@@ -81,8 +81,13 @@ impl<S: State, Q: Query> Memo<S, Q> {
             }
             cursor.0 = cursor.0.wrapping_add(1);
             let node = cursor.node();
+            let is_query = node.query.ending().is_none();
             answer = match tables.answer(&node.query, &self.clock) {
-                Ok(answer) => answer,
+                Ok(answer) => {
+                    // The cursor's safety rests on this, and the compiler proves it.
+                    assert!(is_query, "an ending has no answer");
+                    answer
+                }
                 Err(&Ending { next, cycles, position }) => {
                     let clock = self.clock + u64::from(cycles);
                     (self.current, self.position, self.clock) = (next, position, clock);
