@@ -106,6 +106,14 @@ fn a_shadow_stack_traps_in_place_of_a_wrong_return() {
     assert_eq!(csrs, [26, RAM + 16, RAM + 8]);
 }
 
+#[test]
+fn a_reserved_encoding_of_jalr_is_no_call() {
+    const JALR_RA_WITH_FUNCT3: u32 = 0x000590e7;
+    let mut hart = hart(Box::<ShadowStack>::default(), &[JALR_RA_WITH_FUNCT3]);
+    assert_eq!(run(&mut hart), Err(Trap::new(Exception::ILLEGAL_INSTRUCTION, JALR_RA_WITH_FUNCT3.into())));
+    assert!(saved(&hart).is_empty());
+}
+
 /// Gives one verdict, and keeps the addresses that it was asked about.
 struct Watcher(Verdict, Vec<u64>);
 

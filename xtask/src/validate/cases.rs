@@ -15,7 +15,7 @@ const THIRD_PARTY_PAIRS: [&str; 3] = ["coremark", "dhrystone", "towers"];
 /// The random programs that are committed.
 pub const RECORDED_SEEDS: RangeInclusive<u64> = 1..=16;
 /// So are these, which reach rare rules.
-const CORNER_SEEDS: [u64; 15] = [
+const CORNER_SEEDS: [u64; 16] = [
     5261,     // an update of a duplicate BTB entry
     52115,    // a faulting fetch that hits during a refill
     52155,    // `fence.i` in the cycle of a refill request
@@ -30,6 +30,7 @@ const CORNER_SEEDS: [u64; 15] = [
     12290109, // a probe that comes with a grant's first beat
     12290172, // a refused AMO behind a store
     12291051, // a load that the FPU refuses, and that overlaps a pending store
+    12291146, // the middle of an instruction that has the opcode of `jalr`
     12292134, // a misaligned load beside a pending store
 ];
 

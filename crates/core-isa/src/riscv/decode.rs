@@ -12,6 +12,8 @@ use super::{Format, csr};
 use crate::Pattern;
 
 const OPCODE: u32 = 0x7f;
+const C_JR_ZERO: u32 = 0x8002;
+const C_EBREAK: u32 = 0x9002;
 
 #[derive(Clone, Copy)]
 struct Entry {
@@ -130,17 +132,17 @@ impl Decoder {
 
     /// Decodes an instruction; one of 16 bits has zeros above them.
     pub fn decode(&self, bits: u32) -> Decoded {
-        let compressed = bits & 3 != 3;
-        let word = if compressed { c::expand(bits).unwrap_or(0) } else { bits };
+        let word = if bits & 3 == 3 { bits } else { c::expand(bits).unwrap_or(0) };
         let entry = self.find(word);
         let Format { rd, sources, imm } = entry.row.format;
-        let shape = self.shape(&entry, word, compressed);
+        let shape = self.shape(&entry, word, bits);
         let index = |file, number: u32| match file {
             File::F => FLOAT_REGISTERS + number as u8,
             File::X => number as u8,
             File::Unused => 0,
         };
-        let is_hooked = shape.flags.intersects(self.hooked) && shape.class == Class::Alu;
+        let is_illegal = entry.row.name == ILLEGAL.name;
+        let is_hooked = shape.flags.intersects(self.hooked) && shape.class == Class::Alu && !is_illegal;
         let copies: &[Handler] = if is_hooked { &[mechanism::hook] } else { entry.row.run };
         let op = Op {
             run: copies[0],
@@ -160,13 +162,13 @@ impl Decoder {
                 Place::Alone
             }
             _ if matches!(shape.transfer, Transfer::Jump | Transfer::Indirect) => Place::Last,
-            _ if shape.flags.contains(Flags::FLUSH) || entry.row.name == ILLEGAL.name => Place::Last,
+            _ if shape.flags.contains(Flags::FLUSH) || is_illegal => Place::Last,
             _ => Place::Anywhere,
         };
         Decoded { op, copies, shape, place }
     }
 
-    fn shape(&self, entry: &Entry, word: u32, compressed: bool) -> Shape {
+    fn shape(&self, entry: &Entry, word: u32, bits: u32) -> Shape {
         let Row { format, class, mut flags, .. } = entry.row;
         let [rd, rs1, rs2, rs3] = [7, 15, 20, 27].map(|low| field(word, low + 4, low) as u8);
         let resource = |file, number| match file {
@@ -183,13 +185,14 @@ impl Decoder {
         flags.set(Flags::WRITES_INTEGER, format.rd == File::X);
         flags.set(Flags::FLOAT, format.rd == File::F || format.sources.contains(&File::F));
 
-        let transfer = match entry.row.name {
-            "jal" => Transfer::Jump,
-            "jalr" => Transfer::Indirect,
-            // Rocket's fetch unit takes `c.ebreak` for `c.jalr`.
-            "ebreak" if compressed => Transfer::Indirect,
-            name if word & OPCODE == 0x63 && name != ILLEGAL.name => Transfer::Branch,
-            _ => Transfer::None,
+        // Rocket's fetch unit goes by the opcode alone, so it follows reserved encodings too. It meets them when it strays
+        // into the middle of an instruction.
+        let (transfer, offset) = match word & OPCODE {
+            0x6f => (Transfer::Jump, (format.imm)(word)),
+            0x63 => (Transfer::Branch, (Format::B.imm)(word)),
+            0x67 => (Transfer::Indirect, 0),
+            _ if matches!(bits, C_JR_ZERO | C_EBREAK) => (Transfer::Indirect, 0),
+            _ => (Transfer::None, 0),
         };
         if matches!(transfer, Transfer::Jump | Transfer::Indirect) {
             // Rocket looks only at the low bit of the link register.
@@ -211,11 +214,11 @@ impl Decoder {
         Shape {
             reads,
             writes: resource(format.rd, rd) | memory(entry.gates_memory),
-            offset: if matches!(transfer, Transfer::Branch | Transfer::Jump) { (format.imm)(word) } else { 0 },
+            offset,
             class,
             transfer,
             flags,
-            size: if compressed { 2 } else { 4 },
+            size: if bits & 3 == 3 { 4 } else { 2 },
             latency: entry.latency,
             owner,
         }
