@@ -102,6 +102,7 @@ const NO_KEY: u64 = u64::MAX - 1;
 const CHAINED_FORKS: usize = 3;
 /// About what the records of one place take, which tells how many places may be hot at a time.
 const BYTES_PER_PLACE: usize = 16 << 10;
+const MOST_RESERVED: usize = 32 << 20;
 
 /// A node is followed by the next in the vector if the answer is the expected one. There are four kinds:
 ///
@@ -124,6 +125,14 @@ impl<Q: Query> Node<Q> {
     fn ending(&self) -> Option<Ending> {
         self.query.ending().filter(|ending| ending.next != NONE)
     }
+}
+
+/// A vector that need not move as it grows, which would leave a hole in the heap. The host pays only for what is used.
+fn reserved<T>(bytes: usize) -> Vec<T> {
+    let mut vector = Vec::new();
+    // Without the address space, it grows as usual.
+    _ = vector.try_reserve_exact(bytes.min(MOST_RESERVED) / size_of::<T>());
+    vector
 }
 
 fn spread(hash: u32) -> u64 {
@@ -165,19 +174,19 @@ impl<S: State, Q: Query> Memo<S, Q> {
     /// It may use `room` bytes, and takes over at places that have had this many `visits`.
     pub fn new(room: usize, visits: u16) -> Self {
         Memo {
-            nodes: Vec::new(),
+            nodes: reserved(room),
             current: NONE,
             position: Position::START,
             clock: 0,
             last_retirement: 0,
-            states: Vec::new(),
+            states: reserved(room),
             by_hash: HashTable::new(),
             far_forks: FxHashMap::default(),
             charges: Vec::new(),
             settled: Ledger::default(),
             trail: Vec::new(),
             tidied: 0,
-            old: tidy::Old::default(),
+            old: tidy::Old::new(reserved(room)),
             heat: Heat::new(room / BYTES_PER_PLACE, visits),
             room,
             entry: (0, 0),

@@ -37,19 +37,17 @@ pub(super) struct Old<Q> {
     waiting: BinaryHeap<Branch>,
 }
 
-impl<Q> Default for Old<Q> {
-    fn default() -> Self {
-        let (nodes, charges, uses, forks, places, waiting) = Default::default();
-        Old { nodes, charges, uses, forks, places, waiting }
-    }
-}
-
 fn refill<T>(buffer: &mut Vec<T>, items: impl Iterator<Item = T>) {
     buffer.clear();
     buffer.extend(items);
 }
 
 impl<Q: Query> Old<Q> {
+    pub fn new(nodes: Vec<Node<Q>>) -> Self {
+        let (charges, uses, forks, places, waiting) = Default::default();
+        Old { nodes, charges, uses, forks, places, waiting }
+    }
+
     /// Takes the records over, and leaves none.
     fn take(&mut self, nodes: &mut Vec<Node<Q>>, charges: &mut Vec<(Charge, u32)>, starts: impl Iterator<Item = u32>) {
         refill(&mut self.nodes, nodes.drain(..));
@@ -102,7 +100,7 @@ impl<S: State, Q: Query> Memo<S, Q> {
         let bytes = if self.has_room() { usize::MAX } else { self.room / 2 };
         (self.settled, self.tidied) = (self.ledger(), self.clock);
         let starts = || self.by_hash.iter().map(|&(_, start)| start);
-        let mut old = take(&mut self.old);
+        let mut old = replace(&mut self.old, Old::new(Vec::new()));
         old.take(&mut self.nodes, &mut self.charges, starts());
         let mut waiting = take(&mut old.waiting);
         waiting.extend(starts().map(|first| Branch { uses: old.uses[first as usize], first, parent: NONE, answer: 0 }));
