@@ -159,6 +159,8 @@ pub(crate) struct Memo<S, Q> {
     trail: Vec<u64>,
     /// When the nodes were last laid out.
     tidied: u64,
+    /// The most bytes in use before a layout, while that settled or when the program moved on to need far more.
+    peak: usize,
     old: tidy::Old<Q>,
     room: usize,
     heat: Heat,
@@ -186,6 +188,7 @@ impl<S: State, Q: Query> Memo<S, Q> {
             settled: Ledger::default(),
             trail: Vec::new(),
             tidied: 0,
+            peak: 0,
             old: tidy::Old::new(reserved(room)),
             heat: Heat::new(room / BYTES_PER_PLACE, visits),
             room,

@@ -10,6 +10,10 @@ use std::mem::{replace, take};
 use super::{Ending, Memo, NO_KEY, NONE, Node, Query, State};
 use crate::ledger::Charge;
 
+/// In cycles.
+const LONGEST_WAIT: u64 = 1 << 25;
+const SETTLED: u64 = 4 * LONGEST_WAIT;
+
 /// One of the ways on from a node.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Branch {
@@ -87,16 +91,22 @@ impl<Q: Query> Old<Q> {
 }
 
 impl<S: State, Q: Query> Memo<S, Q> {
-    /// Whether enough time has passed to pay for tidying. The interval grows for a while, as the layout settles.
+    /// Whether enough time has passed to pay for tidying. The interval grows for a while, as the layout settles. From
+    /// then on it is cut short at the earlier peak, so that a long run does not set new peaks by chance.
     #[inline]
     pub fn is_untidy(&self) -> bool {
-        self.clock - self.tidied > self.tidied.min(1 << 25) + 256 * self.nodes.len() as u64 + (1 << 20)
+        let passed = self.clock - self.tidied;
+        let interval = self.tidied.min(LONGEST_WAIT) + 256 * self.nodes.len() as u64 + (1 << 20);
+        passed > interval / 2 && (passed > interval || self.tidied > SETTLED && self.bytes() > self.peak)
     }
 
     /// Drops the records that were used once at most since the last time, and the less used half of a full memo.
     /// This moves no count.
     #[cold]
     pub fn tidy(&mut self) {
+        if self.tidied <= SETTLED || self.bytes() > self.peak + self.peak / 4 {
+            self.peak = self.peak.max(self.bytes());
+        }
         let bytes = if self.has_room() { usize::MAX } else { self.room / 2 };
         (self.settled, self.tidied) = (self.ledger(), self.clock);
         let starts = || self.by_hash.iter().map(|&(_, start)| start);
