@@ -55,6 +55,20 @@ pub enum Error {
     },
 }
 
+impl Error {
+    /// Of the errors that several sets of keys give for one input, the least is the likeliest to help: that of the set
+    /// which read furthest, and then came closest.
+    pub fn vagueness(&self) -> (usize, usize) {
+        match self {
+            Error::AtLine { line, error, .. } => (usize::MAX - line, error.vagueness().1),
+            Error::UnknownKey { name, nearest } => {
+                (0, nearest.first().map_or(usize::MAX, |known| strsim::osa_distance(name, known)))
+            }
+            _ => (0, 0),
+        }
+    }
+}
+
 fn advice(nearest: &[&str]) -> String {
     match nearest {
         [] => "`simulate keys` lists the keys".to_owned(),

@@ -116,6 +116,11 @@ impl Key {
         Key { name, default, kind: Kind::Word(choices), doc }
     }
 
+    /// The same key with another default, for another preset.
+    pub const fn with_default(self, default: &'static str) -> Key {
+        Key { default, ..self }
+    }
+
     /// Narrows an integer or a size to powers of two, and zero if its range has it. Panics on another kind.
     pub const fn power_of_two(mut self) -> Key {
         match &mut self.kind {

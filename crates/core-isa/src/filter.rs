@@ -1,21 +1,21 @@
 //! The fast path of memory: a direct-mapped table of virtual pages. A hit means aligned, translated, permitted and in
 //! RAM. Everything else takes one plain slow path, which fills the table.
 
-use mmu::{PAGE_BITS, PAGE_SIZE, Touch};
+use mmu::{PAGE_BITS, PAGE_SIZE};
 
 const ENTRIES: usize = 1024;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Entry {
+pub(crate) struct Entry<T> {
     /// The virtual page and the context that it was checked in.
     tag: u64,
     /// From virtual to physical.
     pub offset: u64,
-    /// What the access does to the modelled TLB.
-    pub touch: Touch,
+    /// What else the instruction set keeps, such as the effect on its TLB.
+    pub remark: T,
 }
 
-const EMPTY: Entry = Entry { tag: u64::MAX, offset: 0, touch: Touch::NONE };
+const NO_TAG: u64 = u64::MAX;
 
 /// A number for everything but the page that decides whether an access is allowed. Entries of other contexts stay,
 /// so a trap costs the filter nothing.
@@ -25,12 +25,12 @@ pub(crate) struct Context(u64);
 impl Context {
     pub fn new(number: u8) -> Self {
         // Above the bits that show a misaligned address, and below the page.
-        Context(u64::from(number) << 3)
+        Context(u64::from(number) << 4)
     }
 }
 
-pub(crate) struct Filter {
-    entries: [Entry; ENTRIES],
+pub(crate) struct Filter<T> {
+    entries: [Entry<T>; ENTRIES],
     /// Slots that may be in use, so that clearing costs what filling did: those of pages without a tag, and with one.
     filled: [Vec<u16>; 2],
 }
@@ -39,29 +39,32 @@ fn slot(address: u64) -> usize {
     (address >> PAGE_BITS) as usize % ENTRIES
 }
 
-impl Filter {
+impl<T: Copy + Default> Filter<T> {
     pub fn new() -> Self {
-        Filter { entries: [EMPTY; ENTRIES], filled: Default::default() }
+        Filter {
+            entries: [Entry { tag: NO_TAG, offset: 0, remark: T::default() }; ENTRIES],
+            filled: Default::default(),
+        }
     }
 
     #[inline(always)]
-    pub fn get(&self, address: u64, size: usize, context: Context) -> Option<&Entry> {
+    pub fn get(&self, address: u64, size: usize, context: Context) -> Option<&Entry<T>> {
         let entry = &self.entries[slot(address)];
         (address & (!(PAGE_SIZE - 1) | (size as u64 - 1)) | context.0 == entry.tag).then_some(entry)
     }
 
     /// `tagged` is whether the page's entry has bits that a mechanism reads.
-    pub fn fill(&mut self, address: u64, physical: u64, context: Context, touch: Touch, tagged: bool) {
+    pub fn fill(&mut self, address: u64, physical: u64, context: Context, remark: T, tagged: bool) {
         if self.filled[usize::from(tagged)].len() >= 4 * ENTRIES {
             self.clear();
         }
         self.filled[usize::from(tagged)].push(slot(address) as u16);
         let tag = address & !(PAGE_SIZE - 1) | context.0;
-        self.entries[slot(address)] = Entry { tag, offset: physical.wrapping_sub(address), touch };
+        self.entries[slot(address)] = Entry { tag, offset: physical.wrapping_sub(address), remark };
     }
 
     pub fn clear_page(&mut self, address: u64) {
-        self.entries[slot(address)] = EMPTY;
+        self.entries[slot(address)].tag = NO_TAG;
     }
 
     pub fn clear_tagged(&mut self) {
@@ -75,7 +78,7 @@ impl Filter {
 
     fn clear_list(&mut self, list: usize) {
         for slot in self.filled[list].drain(..) {
-            self.entries[usize::from(slot) % ENTRIES] = EMPTY;
+            self.entries[usize::from(slot) % ENTRIES].tag = NO_TAG;
         }
     }
 }

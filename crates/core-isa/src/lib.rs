@@ -1,12 +1,23 @@
 //! What instructions mean.
 //!
-//! A hart runs pre-decoded blocks over RAM, and records what timing needs to know about them. It knows nothing of
-//! devices, files or time: when it needs one of those it stops, and says why.
+//! A [`Cpu`] runs pre-decoded [`Blocks`] over RAM, and records what timing needs to know about them. It knows nothing
+//! of devices, files or time: when it needs one of those it stops, and says why. Each [`Isa`] has a folder.
 
+mod blocks;
+mod cpu;
 mod filter;
+mod host_view;
+mod mechanism;
+mod op;
 mod pattern;
 mod ram;
+mod regvault;
 pub mod riscv;
+mod thread;
 
+pub use blocks::{Block, Blocks, MAX_OPS};
+pub use cpu::{Cpu, DeviceRequest, Isa, Shortcuts};
+pub use mechanism::{Counter, Effect, Executing, Instruction, Mechanism, MechanismKind, Revoke, SEED, Verdict};
+pub use op::{Stop, Why};
 pub use pattern::Pattern;
 pub use ram::Ram;

@@ -43,3 +43,9 @@ impl Pattern {
         self.overlaps(Pattern { mask, bits })
     }
 }
+
+/// Bits `high` down to `low` of a word.
+#[inline(always)]
+pub(crate) const fn field(word: u32, high: u32, low: u32) -> u32 {
+    word >> low & (u32::MAX >> (31 - (high - low)))
+}

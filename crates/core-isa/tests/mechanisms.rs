@@ -1,18 +1,17 @@
 //! The `Mechanism` trait, as the author of a new mechanism meets it, and the saved state of the built-in ones.
 
 use config::Settings;
-use core_isa::Ram;
-use core_isa::riscv::{
-    Blocks, Counter, Exception, Hart, Mechanism, MechanismKind, Options, Trap, Verdict, Why, mechanisms,
-};
+use core_isa::riscv::{Exception, Hart, Options, Rv64, Trap};
+use core_isa::{Blocks, Counter, Isa, Mechanism, Ram, Shortcuts, Verdict, Why};
 use mmu::{Access, Pte};
 use timing::{Flags, Owners};
 
 const RAM: u64 = 0x8000_0000;
 const ECALL: u32 = 0x73;
 
-fn hart(mechanism: Box<dyn Mechanism>, code: &[u32]) -> Box<Hart> {
-    let options = Options { dtlb_entries: 32, external_bus: 0x1000_0000, filters: true, blocks: true };
+fn hart(mechanism: Box<dyn Mechanism<Rv64>>, code: &[u32]) -> Box<Hart> {
+    let options =
+        Options { dtlb_entries: 32, external_bus: 0x1000_0000, shortcuts: Shortcuts { filters: true, blocks: true } };
     let attached = vec![(mechanism, Owners::default().register("tested").unwrap())];
     let mut hart = Hart::new(Ram::new(RAM, 1 << 20).unwrap(), RAM, options, attached).unwrap();
     hart.write_physical(RAM, &code.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>()).unwrap();
@@ -46,7 +45,7 @@ const WRONG_RETURN: Exception = Exception { code: 26, name: "wrong return addres
 #[derive(Default)]
 struct ShadowStack(Vec<u64>);
 
-impl Mechanism for ShadowStack {
+impl Mechanism<Rv64> for ShadowStack {
     fn exceptions(&self) -> Vec<Exception> {
         vec![WRONG_RETURN]
     }
@@ -117,7 +116,7 @@ fn a_reserved_encoding_of_jalr_is_no_call() {
 /// Gives one verdict, and keeps the addresses that it was asked about.
 struct Watcher(Verdict, Vec<u64>);
 
-impl Mechanism for Watcher {
+impl Mechanism<Rv64> for Watcher {
     fn checks_accesses(&self) -> bool {
         true
     }
@@ -173,7 +172,7 @@ fn the_verdict_decides_how_often_a_mechanism_is_asked() {
 
 /// Checks that the state which `change` leaves gives `probe` the same result in a new hart, and that it matters.
 fn round_trip(name: &str, change: &[u32], probe: &[u32]) {
-    let kind: &MechanismKind = mechanisms::ALL.iter().find(|kind| kind.name == name).unwrap();
+    let kind = Rv64::MECHANISMS.iter().find(|kind| kind.name == name).unwrap();
     let fresh = || (kind.build)(&Settings::new(kind.keys)).unwrap();
     let after = |mechanism, code: &[&[u32]]| {
         let mut hart = hart(mechanism, &[&code.concat()[..], &[ECALL]].concat());

@@ -6,7 +6,7 @@ use crate::clint::Clint;
 use crate::htif::Htif;
 use crate::plic::{MACHINE, Plic, SUPERVISOR};
 use crate::uart::Uart;
-use crate::{Console, Exit, GuestMemory, HostCallError, Reply, Semihosting, finisher};
+use crate::{Console, Exit, GuestMemory, HostCallError, Semihosting, finisher};
 
 const UART_SOURCE: usize = 10;
 
@@ -169,17 +169,6 @@ impl Virt {
     /// Hands HTIF a character that it was asked for before there was one. Call this now and then; it is cheap.
     pub fn poll_htif(&mut self, memory: &mut dyn GuestMemory) -> Result<(), HostCallError> {
         self.htif.as_mut().map_or(Ok(()), |htif| htif.deliver_input(memory, &mut self.console))
-    }
-
-    /// Carries out a semihosting call on this board's console. `memory` takes the addresses that the caller uses.
-    pub fn semihost(
-        &mut self,
-        operation: u64,
-        parameter: u64,
-        now: u64,
-        memory: &mut dyn GuestMemory,
-    ) -> Result<Reply, HostCallError> {
-        self.semihosting.call(operation, parameter, now, memory, &mut self.console)
     }
 
     fn sample_uart(&mut self) {

@@ -51,12 +51,12 @@ proptest! {
         for (handle, mode) in [(1, 0), (2, 4)] {
             ram.write(BASE + 0x100, b":tt").unwrap();
             ram.set(BASE, &[BASE + 0x100, mode, 3]);
-            prop_assert_eq!(board.semihost(1, BASE, 0, &mut ram), Ok(devices::Reply::Value(handle)));
+            prop_assert_eq!(board.semihosting.call(1, BASE, 0, &mut ram, &mut board.console), Ok(devices::Reply::Value(handle)));
         }
         for (operation, pointer, block) in calls {
             for pointer in [BASE, pointer] {
                 ram.set(BASE, &block);
-                let _ = board.semihost(operation, pointer, pointer, &mut ram);
+                let _ = board.semihosting.call(operation, pointer, pointer, &mut ram, &mut board.console);
                 ram.set(BASE + 0x40, &[pointer]);
                 let _ = board.serve_htif(&mut ram);
                 prop_assert!(board.console.take_output().len() as u64 <= 2 * RAM_SIZE);

@@ -23,7 +23,7 @@ impl Guest {
 
     fn call(&mut self, operation: u64, block: &[u64]) -> Reply {
         self.ram.set(BLOCK, block);
-        self.board.semihost(operation, BLOCK, NOW, &mut self.ram).unwrap()
+        self.board.semihosting.call(operation, BLOCK, NOW, &mut self.ram, &mut self.board.console).unwrap()
     }
 
     fn value(&mut self, operation: u64, block: &[u64]) -> u64 {
@@ -137,8 +137,8 @@ fn exits_carry_their_code() {
 #[test]
 fn a_wild_pointer_is_an_errno_or_an_error() {
     let Guest { mut board, mut ram } = Guest::new();
-    assert_eq!(board.semihost(0x05, 8, 0, &mut ram), Ok(FAILED));
+    assert_eq!(board.semihosting.call(0x05, 8, 0, &mut ram, &mut board.console), Ok(FAILED));
     for operation in [0x03, 0x04, 0x18] {
-        assert_eq!(board.semihost(operation, 8, 0, &mut ram).unwrap_err().address, 8);
+        assert_eq!(board.semihosting.call(operation, 8, 0, &mut ram, &mut board.console).unwrap_err().address, 8);
     }
 }

@@ -17,7 +17,7 @@ pub enum Error {
     #[error("the host cannot reserve {} MiB for the guest's memory; lower memory.size, or raise `ulimit -v`", .0 >> 20)]
     HostMemory(u64),
     /// No register has this name, or it cannot be written.
-    #[error("`{0}` is not a register that can be used so; try pc, x0 to x31, f0 to f31, an ABI name or a CSR's")]
+    #[error("`{0}` is not a register that can be used so; try pc, sp, x0, or a CSR's or system register's name")]
     Register(String),
     /// Some of the bytes from this address on are not mapped to RAM.
     #[error("the bytes at {0:#x} are not all in the guest's RAM, as the current mode maps it")]
@@ -25,6 +25,12 @@ pub enum Error {
     /// A code range cannot be given to its owner.
     #[error("{0}")]
     Owner(String),
+}
+
+impl Error {
+    pub(crate) fn shared_encoding([one, other]: [&str; 2]) -> Self {
+        Error::Config(format!("the instructions {one} and {other} share an encoding; turn one's mechanism off"))
+    }
 }
 
 impl From<config::Error> for Error {

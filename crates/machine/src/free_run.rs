@@ -2,16 +2,16 @@
 
 use std::hint::cold_path;
 
-use core_isa::riscv::{Block, Blocks, Hart, Stop, Why};
+use core_isa::{Block, Blocks, Cpu, Isa, MAX_OPS, Stop, Why};
 use mmu::PAGE_SIZE;
-use timing::rocket::Rocket;
-use timing::{Batch, Code, Feed, Ledger, Outcomes, Outline};
+use timing::{Batch, Feed, Ledger, Outcomes, Outline, Ranges};
 
 use crate::clock;
+use crate::platform::Core;
 
-pub(crate) const MAX_BLOCK_BYTES: u64 = 4 * Block::MAX_OPS as u64;
+pub(crate) const MAX_BLOCK_BYTES: u64 = 4 * MAX_OPS as u64;
 
-/// Blocks may start freely while the hart's clock is below `cycles`, and the pc is not just before `address`.
+/// Blocks may start freely while the processor's clock is below `cycles`, and the pc is not just before `address`.
 #[derive(Clone, Copy)]
 pub(crate) struct Horizon {
     pub cycles: u64,
@@ -28,12 +28,10 @@ pub(crate) struct Ran {
     pub stop: Stop,
 }
 
-struct FreeRun<'a> {
-    hart: &'a mut Hart,
-    blocks: &'a Blocks,
+pub(crate) struct FreeRun<'a, I: Isa> {
+    pub cpu: &'a mut Cpu<I>,
+    blocks: &'a Blocks<I>,
     horizon: Horizon,
-    /// The cycles that the hart's clock leaves out.
-    slept: u64,
     /// The page of the pc, and the distance to its frame. Whatever changes a translation ends the run.
     page: u64,
     offset: u64,
@@ -46,51 +44,61 @@ struct FreeRun<'a> {
 
 /// Runs with timing. Gives the block that ended the run, if one did.
 #[inline(never)]
-pub(crate) fn timed(hart: &mut Hart, blocks: &Blocks, horizon: Horizon, core: &mut Rocket, slept: u64) -> Option<Ran> {
-    let mut run = FreeRun::new(hart, blocks, horizon, slept);
+pub(crate) fn timed<I: Isa>(
+    cpu: &mut Cpu<I>,
+    blocks: &Blocks<I>,
+    horizon: Horizon,
+    core: &mut impl Core<I>,
+) -> Option<Ran> {
+    let mut run = FreeRun::new(cpu, blocks, horizon);
     core.follow(&mut run);
     run.unfinished
 }
 
 /// The same at one cycle for each instruction.
 #[inline(never)]
-pub(crate) fn functional(hart: &mut Hart, blocks: &Blocks, horizon: Horizon, owned: &mut Ledger) -> Option<Ran> {
-    let ranges = hart.has_ranges();
-    let mut run = FreeRun::new(hart, blocks, horizon, 0);
-    while let Some(Ran { block, pc, stop }) = run.run_block(run.hart.retired) {
+pub(crate) fn functional<I: Isa>(
+    cpu: &mut Cpu<I>,
+    blocks: &Blocks<I>,
+    horizon: Horizon,
+    owned: &mut Ledger,
+) -> Option<Ran> {
+    let ranges = cpu.has_ranges();
+    let mut run = FreeRun::new(cpu, blocks, horizon);
+    while let Some(Ran { block, pc, stop }) = run.run_block(run.cpu.retired) {
         if block.is_owned() || ranges {
-            clock::count_owned(owned, run.hart, blocks, block, pc, stop);
+            clock::count_owned(owned, run.cpu, blocks, block, pc, stop);
         }
     }
     run.unfinished
 }
 
-impl<'a> FreeRun<'a> {
+impl<'a, I: Isa> FreeRun<'a, I> {
     #[inline(always)]
-    fn new(hart: &'a mut Hart, blocks: &'a Blocks, horizon: Horizon, slept: u64) -> Self {
+    fn new(cpu: &'a mut Cpu<I>, blocks: &'a Blocks<I>, horizon: Horizon) -> Self {
         let block = Block::default();
-        FreeRun { hart, blocks, horizon, slept, page: u64::MAX, offset: 0, block, taken: u8::MAX, unfinished: None }
+        FreeRun { cpu, blocks, horizon, page: u64::MAX, offset: 0, block, taken: u8::MAX, unfinished: None }
     }
 
     #[inline(always)]
     fn run_block(&mut self, clock: u64) -> Option<Ran> {
-        let (hart, horizon) = (&mut *self.hart, self.horizon);
-        hart.clock = clock - self.slept;
-        if hart.clock >= horizon.cycles {
+        let (cpu, horizon) = (&mut *self.cpu, self.horizon);
+        cpu.clock = clock;
+        if cpu.clock >= horizon.cycles {
             return None;
         }
-        let pc = hart.pc;
+        let pc = cpu.pc;
         if pc / PAGE_SIZE != self.page {
             cold_path();
             if horizon.address.wrapping_sub(pc) < MAX_BLOCK_BYTES {
                 return None;
             }
-            self.offset = hart.recent_fetch(pc)?.wrapping_sub(pc);
+            self.offset = I::recent_fetch(cpu)?.wrapping_sub(pc);
             self.page = if horizon.address / PAGE_SIZE == pc / PAGE_SIZE { u64::MAX } else { pc / PAGE_SIZE };
         }
         let block = self.blocks.recent_at(pc.wrapping_add(self.offset))?;
-        let stop = self.blocks.run_whole(block, hart);
-        hart.retired += u64::from(stop.retired);
+        let stop = self.blocks.run_whole(block, cpu);
+        cpu.retired += u64::from(stop.retired);
         (self.block, self.taken) = (block, stop.retired.wrapping_sub(1));
         if stop.why != Why::Taken {
             cold_path();
@@ -105,10 +113,10 @@ impl<'a> FreeRun<'a> {
     }
 }
 
-impl Feed for FreeRun<'_> {
+impl<I: Isa> Feed for FreeRun<'_, I> {
     #[inline(always)]
     fn next(&mut self, clock: u64) -> bool {
-        self.run_block(clock).is_some()
+        self.run_block(clock - self.cpu.slept).is_some()
     }
 
     #[inline(always)]
@@ -118,12 +126,12 @@ impl Feed for FreeRun<'_> {
 
     #[inline(always)]
     fn batch(&self) -> Batch<'_> {
-        clock::plain_batch(self.hart, self.blocks, self.block, self.taken)
+        clock::plain_batch(self.cpu, self.blocks, self.block, self.taken)
     }
 
     #[inline(always)]
     fn outcomes(&self) -> &Outcomes {
-        &self.hart.outcomes
+        &self.cpu.outcomes
     }
 
     #[inline(always)]
@@ -133,11 +141,6 @@ impl Feed for FreeRun<'_> {
 
     #[inline(always)]
     fn next_pc(&self) -> u64 {
-        self.hart.pc
-    }
-
-    #[inline(always)]
-    fn code(&self) -> &dyn Code {
-        self.hart
+        self.cpu.pc
     }
 }

@@ -1,4 +1,6 @@
-//! A board with one hart, its configuration, and the run loop. It returns values, and never prints.
+//! A board with one processor, its configuration, and the run loop. It returns values, and never prints.
+//!
+//! All but the folders of the two platforms is written once, over the traits in `platform.rs`.
 
 mod board;
 mod clock;
@@ -6,11 +8,14 @@ mod configuration;
 mod diagnosis;
 mod error;
 mod free_run;
-mod inspect;
+mod keys;
 mod limits;
 mod machine;
+mod platform;
+mod rocket;
 mod run;
 mod summary;
+mod system;
 mod watchdog;
 
 pub use configuration::Config;

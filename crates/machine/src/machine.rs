@@ -1,41 +1,31 @@
-//! Building a machine, and connecting it to the world.
+//! The machine as users see it, whichever its platform.
 
 use std::io::{Read, Write};
 use std::ops::Range;
-use std::time::Duration;
 
-use core_isa::Ram;
-use core_isa::riscv::{Blocks, Hart, MechanismKind, mechanisms};
-use loader::{Image, Mode, Symbols};
-use report::Exit;
-use timing::Owners;
+use loader::Image;
+use report::{Exit, Report};
 
-use crate::board::{Board, RAM_BASE};
-use crate::clock::Clock;
-use crate::configuration::{FREQUENCY, FUNCTIONAL, MAX_MEMORY, MEMORY_SIZE, MODE};
-use crate::watchdog::Watchdog;
-use crate::{Config, Error};
+use crate::rocket::RocketBoard;
+use crate::system::System;
+use crate::{Config, Error, Limits};
 
 /// A simulated computer with a program in it.
 ///
 /// By default the guest's output goes to a buffer and it has no input.
-pub struct Machine {
-    pub(crate) hart: Box<Hart>,
-    pub(crate) blocks: Blocks,
-    pub(crate) clock: Clock,
-    pub(crate) board: Board,
-    pub(crate) watchdog: Watchdog,
-    pub(crate) config: Config,
-    pub(crate) symbols: Symbols,
-    pub(crate) owners: Owners,
-    /// Those of the hart's mechanisms, in its order.
-    pub(crate) kinds: Vec<&'static MechanismKind>,
-    /// Cycles that the hart has slept, which `mcycle` does not count.
-    pub(crate) slept: u64,
-    /// How the last run ended.
-    pub(crate) exit: Exit,
-    pub(crate) retired: Option<Retired>,
-    pub(crate) host_time: Duration,
+pub struct Machine(Systems);
+
+enum Systems {
+    Rocket(Box<System<RocketBoard>>),
+}
+
+/// Evaluates an expression for the system that a machine holds.
+macro_rules! with {
+    ($systems:expr, |$system:ident| $body:expr) => {
+        match $systems {
+            Systems::Rocket($system) => $body,
+        }
+    };
 }
 
 /// An instruction that has retired.
@@ -51,72 +41,55 @@ pub struct Retired {
 }
 
 impl Machine {
-    /// Loads an ELF file. Nothing large is allocated until both it and the configuration have been checked.
+    /// Loads an ELF file, onto the core for its instruction set. Nothing large is allocated until both it and the configuration have been checked.
     pub fn new(program: &[u8], config: &Config) -> Result<Machine, Error> {
-        let settings = &config.settings;
-        let parameters = config.timing()?;
-        let mode = match settings.word(&MODE) {
-            "system" => Some(Mode::System),
-            "process" => Some(Mode::Process),
-            _ => None,
-        };
-        let image = Image::parse(program, mode)?;
+        let image = Image::parse(program, config.mode())?;
         image.check_supported()?;
-        let size = settings.integer(&MEMORY_SIZE);
-        image.check_fits(RAM_BASE..RAM_BASE + size, MAX_MEMORY)?;
+        Ok(Machine(Systems::Rocket(System::new(image, config)?)))
+    }
 
-        let mut owners = Owners::default();
-        let (mut kinds, mut attached) = (Vec::new(), Vec::new());
-        for kind in mechanisms::ALL {
-            if let Some(mechanism) = (kind.build)(settings) {
-                attached.push((mechanism, owners.register(kind.name).expect("there are few mechanisms")));
-                kinds.push(kind);
-            }
-        }
-        let ram = Ram::new(RAM_BASE, size).ok_or(Error::HostMemory(size))?;
-        let mut hart = Hart::new(ram, image.entry(), config.hart(), attached).map_err(|[one, other]| {
-            Error::Config(format!("the instructions {one} and {other} share an encoding; turn one's mechanism off"))
-        })?;
-        for segment in image.segments() {
-            hart.write_physical(segment.address, segment.data).expect("the image was checked against RAM");
-        }
-        Ok(Machine {
-            board: Board::new(&image, &mut hart, settings.integer(&FREQUENCY)),
-            clock: Clock::new(parameters, settings.bool(&FUNCTIONAL), hart.pc),
-            hart,
-            blocks: Blocks::default(),
-            watchdog: Watchdog::default(),
-            config: config.clone(),
-            symbols: image.into_symbols(),
-            owners,
-            kinds,
-            slept: 0,
-            exit: Exit::default(),
-            retired: None,
-            host_time: Duration::ZERO,
-        })
+    /// Runs until the guest exits or can make no more progress.
+    pub fn run(&mut self) -> Exit {
+        self.run_until(&Limits::default())
+    }
+
+    /// Runs until the guest exits, can make no more progress, or reaches a limit. After a limit it can run on.
+    pub fn run_until(&mut self, limits: &Limits) -> Exit {
+        with!(&mut self.0, |system| system.run_until(limits))
+    }
+
+    /// Retires one instruction, taking any traps before it. The reason is `Running` if the guest can go on.
+    ///
+    /// A guest that is waiting for input returns without having retired one.
+    pub fn step(&mut self) -> Exit {
+        with!(&mut self.0, |system| system.step())
+    }
+
+    /// What the run has cost so far.
+    pub fn report(&self) -> Report {
+        with!(&self.0, |system| system.report())
     }
 
     /// Sends the guest's output to a writer, which is flushed whenever a run returns.
     pub fn set_output(&mut self, writer: impl Write + Send + 'static) {
-        self.board.virt.console.set_output(Box::new(writer));
+        with!(&mut self.0, |system| system.board.console().set_output(Box::new(writer)));
     }
 
     /// The output since the last call, if there is no writer. The buffer holds 64 MiB; later bytes are dropped.
     pub fn take_output(&mut self) -> Vec<u8> {
-        self.board.virt.console.take_output()
+        with!(&mut self.0, |system| system.board.console().take_output())
     }
 
     /// Takes the guest's input from a reader. `WouldBlock` means that there is none yet.
     pub fn set_input(&mut self, reader: impl Read + Send + 'static) {
-        self.board.virt.console.set_input(Box::new(reader));
-        self.board.look_again();
+        with!(&mut self.0, |system| system.board.console().set_input(Box::new(reader)));
+        with!(&mut self.0, |system| system.board.look_again());
     }
 
     /// Adds bytes to the guest's input.
     pub fn push_input(&mut self, bytes: &[u8]) {
-        self.board.virt.console.push_input(bytes);
-        self.board.look_again();
+        with!(&mut self.0, |system| system.board.console().push_input(bytes));
+        with!(&mut self.0, |system| system.board.look_again());
     }
 
     /// Charges the instructions at some virtual addresses, and the waits that they cause, to an owner.
@@ -125,28 +98,62 @@ impl Machine {
     /// built-in ones. A range outranks an instruction's own mechanism, whose counters still count. Ranges must not
     /// overlap, there can be 255 names in all, and ranges are declared before the first run.
     pub fn own_range(&mut self, owner: &str, range: Range<u64>) -> Result<(), Error> {
-        let refuse =
-            |why: &str| Err(Error::Owner(format!("cannot give {range:#x?} to `{}`: {why}", owner.escape_debug())));
-        let is_word =
-            |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        if !owner.splitn(2, '/').all(is_word) {
-            return refuse("write NAME or NAME/PART, in letters, digits, `-` and `_`");
-        }
-        if self.cycles() > 0 {
-            return refuse("declare ranges before the first run");
-        }
-        match self.owners.register(owner) {
-            None => refuse("there can be only 255 owners"),
-            Some(owner) if self.hart.declare_range(range.clone(), owner) => Ok(()),
-            Some(_) => refuse("it overlaps an earlier range"),
-        }
+        with!(&mut self.0, |system| system.own_range(owner, range))
+    }
+
+    /// Instructions retired so far.
+    pub fn instructions(&self) -> u64 {
+        with!(&self.0, |system| system.cpu.retired)
+    }
+
+    /// Cycles so far, up to where the next instruction is about to retire.
+    pub fn cycles(&self) -> u64 {
+        with!(&self.0, |system| system.cycles())
+    }
+
+    /// The instruction that the last step or run retired, if it retired exactly one under a limit on instructions.
+    pub fn retired(&self) -> Option<Retired> {
+        with!(&self.0, |system| system.retired)
+    }
+
+    /// The virtual address of one of the program's symbols.
+    pub fn symbol(&self, name: &str) -> Option<u64> {
+        with!(&self.0, |system| system.symbols.get(name).map(|symbol| symbol.virtual_address))
+    }
+
+    /// Reads `pc`, or another register by its name. Floating-point registers are read as bits.
+    ///
+    /// On RV64 those are `x0` to `x31`, `f0` to `f31`, the ABI names, and a CSR's name or number (`0x5f2`). On AArch64
+    /// they are `x0` to `x30`, `sp`, `lr`, `fp`, `d0` to `d31`, the upper halves `v0.d[1]` to `v31.d[1]`, and a system
+    /// register's name or number (`s3_0_c15_c10_2`).
+    pub fn register(&self, name: &str) -> Result<u64, Error> {
+        with!(&self.0, |system| system.register(name))
+    }
+
+    /// Writes a register that [`Machine::register`] can read. A write to `pc`, or to one that controls translation,
+    /// refills the pipeline, which takes a few cycles.
+    pub fn set_register(&mut self, name: &str, value: u64) -> Result<(), Error> {
+        with!(&mut self.0, |system| system.set_register(name, value))
+    }
+
+    /// Reads RAM at an address as the current mode translates it, whatever the page's permissions.
+    pub fn read_memory(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
+        with!(&self.0, |system| system.cpu.read_virtual(address, bytes)).ok_or(Error::Address(address))
+    }
+
+    /// Writes RAM in the same way. If any byte is out of reach, none is written.
+    pub fn write_memory(&mut self, address: u64, bytes: &[u8]) -> Result<(), Error> {
+        with!(&mut self.0, |system| system.write_memory(address, bytes))
     }
 }
 
 impl std::fmt::Debug for Machine {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut fields = f.debug_struct("Machine");
-        fields.field("pc", &self.hart.pc).field("instructions", &self.instructions()).field("cycles", &self.cycles());
+        fields
+            .field("pc", &with!(&self.0, |system| system.cpu.pc))
+            .field("instructions", &self.instructions())
+            .field("cycles", &self.cycles());
         fields.finish_non_exhaustive()
     }
 }

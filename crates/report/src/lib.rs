@@ -56,6 +56,9 @@ pub struct Report {
     /// The cycles that rest on assumed constants.
     #[serde(default)]
     pub assumed_cycles: u64,
+    /// The other cycles that rest on constants fitted to measurements.
+    #[serde(default)]
+    pub fitted_cycles: u64,
     /// Counts of events, such as `icache_misses`.
     #[serde(default)]
     pub events: Map<u64>,
@@ -87,6 +90,7 @@ impl Default for Report {
             causes: Map::new(),
             mechanisms: Map::new(),
             assumed_cycles: 0,
+            fitted_cycles: 0,
             events: Map::new(),
             functional: false,
             core: String::new(),

@@ -71,15 +71,17 @@ impl Screen<'_> {
     }
 
     fn notes(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let Report { assumed_cycles, functional, mechanisms, host, .. } = self.report;
+        let Report { assumed_cycles, fitted_cycles, functional, mechanisms, host, .. } = self.report;
         writeln!(f)?;
         if *functional {
             writeln!(f, "This run was functional: its cycles say nothing about cost.")?;
         } else if !mechanisms.is_empty() {
             writeln!(f, "A mechanism's cycles are its direct cost only: its instructions and their waits.")?;
         }
-        if *assumed_cycles > 0 {
-            writeln!(f, "Cycles that rest on assumed constants: {}.", thousands(*assumed_cycles))?;
+        for (basis, cycles) in [("fitted", *fitted_cycles), ("assumed", *assumed_cycles)] {
+            if cycles > 0 {
+                writeln!(f, "Cycles that rest on {basis} constants: {}.", thousands(cycles))?;
+            }
         }
         write!(f, "Simulated in {}: {:.1} MIPS", duration(host.seconds), host.mips)?;
         if *functional { writeln!(f, ".") } else { writeln!(f, ", {:.1} MHz.", host.mhz) }
@@ -88,7 +90,7 @@ impl Screen<'_> {
 
 fn explain(cause: &str) -> &'static str {
     match cause {
-        "issue" => "one for each instruction",
+        "issue" => "cycles in which instructions issue",
         "operand" => "waiting for an earlier result",
         "mul_div" => "waiting for a multiply or divide",
         "fpu" => "waiting for the floating-point unit",
@@ -104,6 +106,8 @@ fn explain(cause: &str) -> &'static str {
         "dtlb" => "data TLB misses",
         "device" => "uncached accesses to devices",
         "coprocessor" => "waiting for a coprocessor",
+        "stage2" => "reading stage-2 page tables",
+        "uncached" => "RAM used with the MMU or the caches off",
         "idle" => "asleep until an interrupt",
         _ => "",
     }

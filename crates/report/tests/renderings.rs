@@ -35,7 +35,8 @@ fn json_has_the_fields_that_scripts_rely_on() {
             "instructions": 20_000, "cycles": 50_000, "percent": 4.0, "causes": {"issue": 20_000, "operand": 30_000},
             "clb": {"hits": 15_000, "misses": 5000}, "faults": 1,
         }},
-        "assumed_cycles": 0, "events": {"icache_misses": 7}, "functional": false, "core": "rocket",
+        "assumed_cycles": 0, "fitted_cycles": 0,
+        "events": {"icache_misses": 7}, "functional": false, "core": "rocket",
         "guest_seconds": 0.013, "config": {}, "host": {"seconds": 0.02, "mips": 50.0, "mhz": 65.0},
     });
     assert_eq!(sample().to_json(), format!("{expected:#}\n"));
@@ -73,7 +74,7 @@ The guest exited with code 3
 
 Instructions  1,000,000
 Cycles        1,300,000  CPI 1.300; 13.00 ms on rocket
-  issue       1,000,000   76.9%  one for each instruction
+  issue       1,000,000   76.9%  cycles in which instructions issue
   operand       299,990   23.1%  waiting for an earlier result
   dtlb               10   <0.1%  data TLB misses
 

@@ -183,17 +183,20 @@ pub struct FetchContext {
     pub root: Option<u64>,
 }
 
-/// The program as the fetch unit sees it, wrong paths included.
-pub trait Code {
-    /// The shape of an encoding. It must never change, and its [`Shape::transfer`] must follow from the low 16 bits.
-    fn shape(&self, bits: u32) -> Shape;
-
+/// The code ranges that have owners.
+pub trait Ranges {
     /// The owner of the declared code range that holds `pc`, which outranks a shape's own.
     /// If the answers change, the model must be told to forget.
     fn range_owner(&self, pc: u64) -> Option<Owner>;
 
     /// Whether any range is declared.
     fn has_ranges(&self) -> bool;
+}
+
+/// The program as Rocket's fetch unit sees it, wrong paths included.
+pub trait Code: Ranges + 'static {
+    /// The shape of an encoding. It must never change, and its [`Shape::transfer`] must follow from the low 16 bits.
+    fn shape(&self, bits: u32) -> Shape;
 
     /// The cache line at an aligned physical address, if that is memory.
     fn line(&self, address: u64) -> Option<&[u8; LINE_SIZE as usize]>;

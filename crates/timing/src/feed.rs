@@ -1,6 +1,6 @@
 //! Batches on demand. A model that asks for the next batch itself keeps its place in the host's registers.
 
-use crate::{Batch, Code, End, Outcomes};
+use crate::{Batch, End, Outcomes};
 
 /// A [`Batch`] that ends with [`End::Next`] or [`End::Taken`], as far as replaying it needs.
 #[derive(Clone, Copy, Debug)]
@@ -57,18 +57,21 @@ pub trait Feed {
 
     /// Where execution goes on.
     fn next_pc(&self) -> u64;
+}
 
+/// A feed with its program, in the form `C` that a model asks for.
+pub trait Source<C: ?Sized>: Feed {
     /// The program.
-    fn code(&self) -> &dyn Code;
+    fn code(&self) -> &C;
 }
 
 /// One batch, and no more.
-pub(crate) struct Single<'a> {
+pub(crate) struct Single<'a, C: ?Sized> {
     pub batch: &'a Batch<'a>,
-    pub code: &'a dyn Code,
+    pub code: &'a C,
 }
 
-impl Feed for Single<'_> {
+impl<C: ?Sized> Feed for Single<'_, C> {
     #[inline(always)]
     fn next(&mut self, _: u64) -> bool {
         false
@@ -98,9 +101,11 @@ impl Feed for Single<'_> {
     fn next_pc(&self) -> u64 {
         self.batch.next_pc
     }
+}
 
+impl<C: ?Sized> Source<C> for Single<'_, C> {
     #[inline(always)]
-    fn code(&self) -> &dyn Code {
+    fn code(&self) -> &C {
         self.code
     }
 }

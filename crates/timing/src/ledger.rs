@@ -8,7 +8,7 @@ macro_rules! causes {
         pub enum Cause { $($(#[$doc])* $variant,)* }
 
         impl Cause {
-            /// Every cause, in the order of reports.
+            /// Every one, in the order of reports.
             pub const ALL: &[Cause] = &[$(Cause::$variant),*];
 
             /// Its name in reports.
@@ -54,6 +54,25 @@ causes! {
     Coprocessor "coprocessor",
     /// Asleep until an interrupt.
     Idle "idle",
+    /// Reading stage-2 page tables.
+    Stage2 "stage2",
+    /// An access to RAM that no cache may hold, as with the MMU off.
+    Uncached "uncached",
+    /// No cycle: an instruction shared one with the instruction before it.
+    Paired "paired",
+}
+
+/// Where a model's constant comes from, the surest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Basis {
+    /// A published measurement of silicon, or a run of RTL.
+    Measured,
+    /// A manual.
+    Documented,
+    /// It was chosen so that the model meets a measurement.
+    Fitted,
+    /// Nothing public tells.
+    Assumed,
 }
 
 /// Who pays for a cycle: an index into [`Owners`].
@@ -122,6 +141,11 @@ impl Charge {
 const _: () = assert!(Cause::ALL.len() <= 1 << Charge::CAUSE_BITS);
 
 impl Cause {
+    /// Those that count cycles.
+    pub fn of_cycles() -> impl Iterator<Item = Cause> {
+        Cause::ALL.iter().copied().filter(|&cause| cause != Cause::Paired)
+    }
+
     #[inline(always)]
     pub(crate) fn of(self, owner: Owner) -> Charge {
         Charge(u16::from(owner.0) << Charge::CAUSE_BITS | self as u16)
@@ -167,6 +191,11 @@ impl Ledger {
     /// One owner's cycles of one cause.
     pub fn cycles(&self, cause: Cause, owner: Owner) -> u64 {
         self.0.get(usize::from(owner.0)).map_or(0, |row| row[cause as usize])
+    }
+
+    /// One owner's instructions.
+    pub fn instructions(&self, owner: Owner) -> u64 {
+        self.cycles(Cause::Issue, owner) + self.cycles(Cause::Paired, owner)
     }
 
     /// Everyone's cycles of one cause.

@@ -17,8 +17,8 @@ mod memo;
 pub mod rocket;
 mod shape;
 
-pub use batch::{AccessKind, Batch, Code, End, FetchContext, MAX_BATCH, Outcomes};
+pub use batch::{AccessKind, Batch, Code, End, FetchContext, MAX_BATCH, Outcomes, Ranges};
 pub use cache::{Geometry, LINE_SIZE};
-pub use feed::{Feed, Outline};
-pub use ledger::{Cause, Ledger, Owner, Owners};
+pub use feed::{Feed, Outline, Source};
+pub use ledger::{Basis, Cause, Ledger, Owner, Owners};
 pub use shape::{Class, Flags, MemoryOp, MulDivOp, Precision, Resources, Shape, Transfer};

@@ -231,7 +231,7 @@ impl Hart {
 
     /// Reads a register as M mode would, but with no effect. `time` is not among them: firmware emulates it on Rocket.
     pub fn csr(&self, number: u16) -> Option<u64> {
-        let csrs = &self.csrs;
+        let csrs = &self.isa.csrs;
         let traps = if number >> 8 == 3 { &csrs.machine } else { &csrs.supervisor };
         let mstatus = csrs.mstatus | UXL | SXL | if csrs.float_enabled() { SD } else { 0 };
         Some(match number {
@@ -289,7 +289,7 @@ impl Hart {
     /// The access of a CSR instruction: the old value, or `None` if it is illegal.
     pub(crate) fn access_csr(&mut self, number: u16, reads: bool, update: Option<&impl Fn(u64) -> u64>) -> Option<u64> {
         let privilege = self.privilege();
-        if !self.csrs.allows(number, update.is_some()) {
+        if !self.isa.csrs.allows(number, update.is_some()) {
             return None;
         }
         if let Some(index) = self.mechanism_with_csr(number) {
@@ -301,14 +301,14 @@ impl Hart {
         self.volatile |= matches!(number, MCYCLE | CYCLE | MINSTRET | INSTRET | MIP | SIP);
         if let Some(update) = update {
             // The external line must not be copied into the bit that software writes.
-            self.write_csr(number, update(if number == MIP { self.csrs.software_pending } else { old }), 1);
+            self.write_csr(number, update(if number == MIP { self.isa.csrs.software_pending } else { old }), 1);
         }
         Some(old)
     }
 
     /// `own` is what the write itself adds to the cycles and the instructions, which a counter does not see.
     fn write_csr(&mut self, number: u16, value: u64, own: u64) {
-        let csrs = &mut self.csrs;
+        let csrs = &mut self.isa.csrs;
         let merge = |old: u64, mask: u64| old & !mask | value & mask;
         let (clock, retired) = (self.clock + own, self.retired + own);
         let vector = value & if value & 1 == 1 { !0xfe } else { !2 };

@@ -3,13 +3,13 @@
 use timing::{Class, Flags, MemoryOp, MulDivOp, Owner, Resources, Shape, Transfer};
 
 use super::extensions::{self, c, system};
-use super::hart::{DISCARD, FLOAT_REGISTERS};
-use super::mechanism::{self, Attached};
-use super::op::Op;
-use super::row::{File, Row, field};
-use super::thread::Handler;
-use super::{Format, csr};
-use crate::Pattern;
+use super::hart::{DISCARD, FLOAT_REGISTERS, Operands};
+use super::row::{File, Row};
+use super::{Format, Handler, Rv64, csr, mechanisms};
+use crate::blocks::{Decoded, Place};
+use crate::mechanism::Attached;
+use crate::pattern::field;
+use crate::{Instruction, Pattern};
 
 const OPCODE: u32 = 0x7f;
 const C_JR_ZERO: u32 = 0x8002;
@@ -62,24 +62,6 @@ fn illegal(word: u32) -> Row {
     Row { format, class, flags, ..ILLEGAL }
 }
 
-/// Where an instruction must stand in its block.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Place {
-    Anywhere,
-    Last,
-    /// It reads the clock or changes how later instructions run.
-    Alone,
-}
-
-pub(crate) struct Decoded {
-    /// As the first of its block.
-    pub op: Op,
-    /// Those of its handler.
-    pub copies: &'static [Handler],
-    pub shape: Shape,
-    pub place: Place,
-}
-
 pub(crate) struct Decoder {
     by_opcode: Vec<Vec<Entry>>,
     csr_owners: Vec<(u16, Owner)>,
@@ -94,16 +76,16 @@ pub(crate) fn is_access(word: u32) -> bool {
 
 impl Decoder {
     /// Fails with the names of two instructions that share an encoding.
-    pub fn new(mechanisms: &[Attached]) -> Result<Self, [&'static str; 2]> {
+    pub fn new(mechanisms: &[Attached<Rv64>]) -> Result<Self, [&'static str; 2]> {
         let mut entries: Vec<Entry> = extensions::rows().map(|&row| row.into()).collect();
         let (mut csr_owners, mut hooked) = (Vec::new(), Flags::empty());
         for (index, Attached { mechanism, owner, .. }) in mechanisms.iter().enumerate() {
             for (number, instruction) in mechanism.instructions().into_iter().enumerate() {
-                let super::Instruction { name, pattern, format, class, latency, gates_memory } = instruction;
+                let Instruction { name, pattern, format, class, latency, gates_memory } = instruction;
                 if let Some(other) = entries.iter().find(|other| other.row.pattern.overlaps(pattern)) {
                     return Err([name, other.row.name]);
                 }
-                let row = Row { name, pattern, format, class, flags: Flags::empty(), run: &[mechanism::execute] };
+                let row = Row { name, pattern, format, class, flags: Flags::empty(), run: &[mechanisms::execute] };
                 entries.push(Entry {
                     row,
                     custom: Some((index << 16 | number) as i32),
@@ -131,7 +113,7 @@ impl Decoder {
     }
 
     /// Decodes an instruction; one of 16 bits has zeros above them.
-    pub fn decode(&self, bits: u32) -> Decoded {
+    pub fn decode(&self, bits: u32) -> (Decoded<Rv64>, Shape) {
         let word = if bits & 3 == 3 { bits } else { c::expand(bits).unwrap_or(0) };
         let entry = self.find(word);
         let Format { rd, sources, imm } = entry.row.format;
@@ -143,29 +125,23 @@ impl Decoder {
         };
         let is_illegal = entry.row.name == ILLEGAL.name;
         let is_hooked = shape.flags.intersects(self.hooked) && shape.class == Class::Alu && !is_illegal;
-        let copies: &[Handler] = if is_hooked { &[mechanism::hook] } else { entry.row.run };
-        let op = Op {
-            run: copies[0],
+        let copies: &[Handler] = if is_hooked { &[mechanisms::hook] } else { entry.row.run };
+        let operands = Operands {
             imm: entry.custom.unwrap_or_else(|| imm(word)),
             word,
             rd: Some(index(rd, field(word, 11, 7))).filter(|&index| index != 0).unwrap_or(DISCARD),
             rs1: index(sources[0], field(word, 19, 15)),
             rs2: index(sources[1], field(word, 24, 20)),
-            index: 0,
-            offset: 0,
-            size: shape.size,
             accesses: is_access(word).into(),
-            owner: shape.owner,
         };
         let place = match shape.class {
-            Class::Csr | Class::System | Class::FenceTranslations | Class::Memory(MemoryOp::StoreConditional, _) => {
-                Place::Alone
-            }
+            Class::Csr | Class::System | Class::FenceTranslations => Place::Alone,
+            Class::Memory(MemoryOp::StoreConditional, _) => Place::ConditionalStore,
             _ if matches!(shape.transfer, Transfer::Jump | Transfer::Indirect) => Place::Last,
             _ if shape.flags.contains(Flags::FLUSH) || is_illegal => Place::Last,
             _ => Place::Anywhere,
         };
-        Decoded { op, copies, shape, place }
+        (Decoded { copies, operands, size: shape.size, owner: shape.owner, place }, shape)
     }
 
     fn shape(&self, entry: &Entry, word: u32, bits: u32) -> Shape {

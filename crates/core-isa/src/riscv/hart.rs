@@ -1,22 +1,22 @@
-//! The state of one hart, with its memory.
+//! The state of one hart, and what the shared engine asks of it.
 
-use std::ops::Range;
-
-use mmu::{Privilege, Tlb, Walk};
-use timing::{Code, FetchContext, LINE_SIZE, Outcomes, Owner, Shape};
+use mmu::{Privilege, Tlb, Touch, Walk};
+use timing::{Code, FetchContext, LINE_SIZE, Owner, Shape};
 
 use super::csr::Csrs;
-use super::decode::Decoder;
-use super::mechanism::Attached;
-use super::memory::DeviceRequest;
-use super::{Exception, Mechanism, Trap};
-use crate::Ram;
-use crate::filter::{Context, Filter};
+use super::decode::{self, Decoder};
+use super::{Exception, Format, Op, Trap, mechanisms};
+use crate::blocks::Decoded;
+use crate::mechanism::Attached;
+use crate::{Cpu, Isa, Mechanism, MechanismKind, Ram, Shortcuts, Stop};
 
 /// Where results for x0 go, so that no handler has to test for it.
 pub(crate) const DISCARD: u8 = 32;
 /// The index of f0.
 pub(crate) const FLOAT_REGISTERS: u8 = 64;
+
+/// One RV64GC hart.
+pub type Hart = Cpu<Rv64>;
 
 /// How a hart is built.
 #[derive(Clone, Copy, Debug)]
@@ -25,69 +25,91 @@ pub struct Options {
     pub dtlb_entries: usize,
     /// Addresses from here up to RAM are behind the external bus. Those below belong to devices beside the core.
     pub external_bus: u64,
-    /// Whether data accesses may take the fast path.
-    pub filters: bool,
-    /// Whether more than one instruction is decoded at a time.
-    pub blocks: bool,
+    /// Its speed-ups.
+    pub shortcuts: Shortcuts,
 }
 
-/// One RV64GC hart.
+/// RV64GC, and the state that only a [`Hart`] has.
 #[repr(C)]
-pub struct Hart {
-    /// Integer registers from 0, floating-point ones from [`FLOAT_REGISTERS`]. Any byte is a valid index.
-    pub(crate) registers: [u64; 256],
-    /// The next instruction; while a block runs, its first.
-    pub pc: u64,
-    /// Instructions retired before the running block.
-    pub retired: u64,
-    /// Cycles for which the hart has been awake. Whoever keeps time sets this before each block.
-    pub clock: u64,
+pub struct Rv64 {
     /// Data accesses that have retired.
     pub(crate) accesses: u64,
-    pub(crate) data_context: Context,
-    pub(crate) fetch_context: Context,
-    /// Its memory.
-    pub ram: Ram,
     pub(crate) dtlb: Tlb,
-    /// What timing needs to know about the last block.
-    pub outcomes: Outcomes,
     pub(crate) csrs: Csrs,
-
-    /// The trap that the last block stopped for.
-    pub raised: Trap,
-    /// The access that the last block stopped for.
-    pub device_request: DeviceRequest,
-    /// The answer to it, for the next attempt: what was read, or `None` if the device refused.
-    pub device_reply: Option<Option<u64>>,
-    /// The physical address and size of the store that the last block stopped for.
-    pub watched_store: (u64, usize),
-    /// It is in `wfi`.
-    pub asleep: bool,
-    /// The cache line that `lr` reserved.
-    pub reservation: Option<u64>,
-    /// Set when it reads something that changes by itself, and when a store on the slow path changes memory.
-    pub volatile: bool,
-    /// Counts `mret` and `sret`.
-    pub trap_returns: u64,
-
-    pub(crate) options: Options,
-    /// Stores take the slow path, so that `volatile` misses none.
-    pub(crate) observing: bool,
-    /// Watched whether or not it holds code.
-    pub(crate) mailbox: Option<u64>,
+    pub(crate) external_bus: u64,
     /// `accesses` when the context last changed, and how many before then were translated.
     pub(crate) translated: (u64, u64),
     pub(crate) decoder: Decoder,
-    pub(crate) mechanisms: Vec<Attached>,
-    /// Declared code ranges, sorted and apart.
-    ranges: Vec<(Range<u64>, Owner)>,
+}
 
-    pub(crate) loads: Filter,
-    pub(crate) stores: Filter,
-    /// As `stores`, for pages with watched bytes.
-    pub(crate) guarded_stores: Filter,
-    /// The translations that fetch may go on using until a fence. Unlike the others, this cannot be turned off.
-    pub(crate) fetches: Filter,
+/// Those of an instruction.
+#[derive(Clone, Copy)]
+pub struct Operands {
+    pub(crate) imm: i32,
+    /// Its 32-bit encoding; that of its expansion if it is compressed.
+    pub(crate) word: u32,
+    /// Indices into the registers: integer ones from 0, floating-point ones from [`FLOAT_REGISTERS`].
+    pub(crate) rd: u8,
+    pub(crate) rs1: u8,
+    pub(crate) rs2: u8,
+    /// Data accesses in the block up to and including it.
+    pub(crate) accesses: u8,
+}
+
+impl Isa for Rv64 {
+    type Trap = Trap;
+    type Exception = Exception;
+    type Privilege = Privilege;
+    type Format = Format;
+    type Operands = Operands;
+    /// What an access does to the modelled TLB.
+    type Remark = Touch;
+
+    const MECHANISMS: &[MechanismKind<Self>] = mechanisms::ALL;
+
+    fn illegal(word: u32) -> Trap {
+        Trap::new(Exception::ILLEGAL_INSTRUCTION, word.into())
+    }
+
+    fn first_instruction(code: &[u8]) -> Option<(u32, usize)> {
+        match *code {
+            [low, high, ..] if low & 3 != 3 => Some((u16::from_le_bytes([low, high]).into(), 2)),
+            _ => Some((u32::from_le_bytes(*code.first_chunk()?), 4)),
+        }
+    }
+
+    fn decode(&self, bits: u32, before: Option<&Operands>) -> Decoded<Self> {
+        let mut decoded = self.decoder.decode(bits).0;
+        decoded.operands.accesses += before.map_or(0, |before| before.accesses);
+        decoded
+    }
+
+    #[inline(always)]
+    fn leave_block(&mut self, op: &Op, retired: bool) {
+        self.accesses += u64::from(op.accesses) - u64::from(!retired && decode::is_access(op.word));
+    }
+
+    #[inline(always)]
+    fn recent_fetch(hart: &mut Hart) -> Option<u64> {
+        hart.recent_fetch(hart.pc)
+    }
+
+    fn translate_fetch(hart: &mut Hart) -> Result<(u64, bool), Trap> {
+        hart.translate_fetch(hart.pc)
+    }
+
+    fn fetch_alone(hart: &mut Hart, address: u64) -> Result<u32, Trap> {
+        let mut bits = hart.ram.read(address, 2).unwrap_or(0) as u32;
+        if bits & 3 == 3 {
+            let (rest, _) = hart.translate_fetch_half(hart.pc.wrapping_add(2))?;
+            bits |= (hart.ram.read(rest, 2).unwrap_or(0) as u32) << 16;
+        }
+        Ok(bits)
+    }
+
+    fn physical_address(hart: &Hart, address: u64) -> Option<u64> {
+        hart.physical_address(address)
+    }
 }
 
 impl Hart {
@@ -96,51 +118,28 @@ impl Hart {
         ram: Ram,
         pc: u64,
         options: Options,
-        mechanisms: Vec<(Box<dyn Mechanism>, Owner)>,
+        mechanisms: Vec<(Box<dyn Mechanism<Rv64>>, Owner)>,
     ) -> Result<Box<Self>, [&'static str; 2]> {
         let mechanisms: Vec<_> = mechanisms.into_iter().map(Attached::new).collect();
         let exceptions = mechanisms.iter().flat_map(|attached| attached.mechanism.exceptions());
         // Rocket's generator gives physical addresses as many bits as the memory map needs.
         let address_bits = (ram.range().end - 1).ilog2() + 1;
-        let mut hart = Box::new(Hart {
-            registers: [0; 256],
-            pc,
-            retired: 0,
-            clock: 0,
+        let isa = Rv64 {
             accesses: 0,
-            data_context: Context::default(),
-            fetch_context: Context::default(),
             dtlb: Tlb::new(options.dtlb_entries),
-            outcomes: Outcomes::default(),
             csrs: Csrs::new(address_bits, exceptions.fold(0, |all, exception| all | 1 << exception.code)),
-            ram,
-            raised: Trap::new(Exception::ILLEGAL_INSTRUCTION, 0),
-            device_request: DeviceRequest::default(),
-            device_reply: None,
-            watched_store: (0, 0),
-            asleep: false,
-            reservation: None,
-            volatile: false,
-            trap_returns: 0,
-            options,
-            observing: false,
-            mailbox: None,
+            external_bus: options.external_bus,
             translated: (0, 0),
             decoder: Decoder::new(&mechanisms)?,
-            mechanisms,
-            ranges: Vec::new(),
-            loads: Filter::new(),
-            stores: Filter::new(),
-            guarded_stores: Filter::new(),
-            fetches: Filter::new(),
-        });
+        };
+        let mut hart = Cpu::with(isa, ram, pc, options.shortcuts, mechanisms);
         hart.switch_context();
         Ok(hart)
     }
 
     /// The current mode.
     pub fn privilege(&self) -> Privilege {
-        self.csrs.privilege
+        self.isa.csrs.privilege
     }
 
     /// Integer register `number`, or floating-point register `number - 32`.
@@ -154,26 +153,30 @@ impl Hart {
         self.registers[0] = 0;
     }
 
-    /// All that a program can read, but memory and counters.
+    /// All that a program can read, but memory, counters and the mechanisms.
     pub fn visible_state(&self) -> Vec<u64> {
-        let registers = (0..64).map(|number| self.register(number));
-        let mechanisms = self.mechanisms.iter().flat_map(|attached| attached.mechanism.save());
-        [self.pc].into_iter().chain(registers).chain(self.csr_state()).chain(mechanisms).collect()
+        (0..64).map(|number| self.register(number)).chain(self.csr_state()).collect()
     }
 
-    /// The mechanisms, in the order given.
-    pub fn mechanisms(&self) -> impl Iterator<Item = &dyn Mechanism> {
-        self.mechanisms.iter().map(|attached| &*attached.mechanism)
+    #[inline(always)]
+    pub(crate) fn rs1(&self, op: &Op) -> u64 {
+        self.registers[usize::from(op.rs1)]
     }
 
-    /// Gives the instructions at some virtual addresses to an owner. False if the range overlaps an earlier one.
-    pub fn declare_range(&mut self, range: Range<u64>, owner: Owner) -> bool {
-        let at = self.ranges.partition_point(|(known, _)| known.end <= range.start);
-        let free = self.ranges.get(at).is_none_or(|(next, _)| range.end <= next.start);
-        if free && !range.is_empty() {
-            self.ranges.insert(at, (range, owner));
-        }
-        free
+    #[inline(always)]
+    pub(crate) fn rs2(&self, op: &Op) -> u64 {
+        self.registers[usize::from(op.rs2)]
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_rd(&mut self, op: &Op, value: u64) {
+        self.registers[usize::from(op.rd)] = value;
+    }
+
+    /// Takes a branch or a direct jump.
+    #[inline(always)]
+    pub(crate) fn jump(&mut self, op: &Op) -> Stop {
+        self.jump_by(op, op.imm.into())
     }
 }
 
@@ -183,16 +186,7 @@ fn index(number: u8) -> usize {
 
 impl Code for Hart {
     fn shape(&self, bits: u32) -> Shape {
-        self.decoder.decode(bits).shape
-    }
-
-    fn range_owner(&self, pc: u64) -> Option<Owner> {
-        let (range, owner) = self.ranges.get(self.ranges.partition_point(|(range, _)| range.end <= pc))?;
-        range.contains(&pc).then_some(*owner)
-    }
-
-    fn has_ranges(&self) -> bool {
-        !self.ranges.is_empty()
+        self.isa.decoder.decode(bits).1
     }
 
     fn line(&self, address: u64) -> Option<&[u8; LINE_SIZE as usize]> {
@@ -204,6 +198,6 @@ impl Code for Hart {
     }
 
     fn context(&self) -> FetchContext {
-        FetchContext { privilege: self.privilege(), root: self.csrs.root(self.privilege()) }
+        FetchContext { privilege: self.privilege(), root: self.isa.csrs.root(self.privilege()) }
     }
 }

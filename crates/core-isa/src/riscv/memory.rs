@@ -3,9 +3,9 @@
 use mmu::{Access, Displaced, Fault, PAGE_SIZE, Page, Touch, Walk, sv39};
 use timing::AccessKind;
 
-use super::op::Op;
-use super::thread::{Rest, next};
-use super::{Exception, Hart, Stop, Trap, Verdict, Why};
+use super::{Exception, Hart, Op, Rest, Trap};
+use crate::thread::next;
+use crate::{DeviceRequest, Stop, Verdict, Why};
 
 /// A type that can be loaded.
 pub(crate) trait Scalar {
@@ -30,17 +30,6 @@ macro_rules! scalars {
 
 scalars!(i8, u8, i16, u16, i32, u32, u64);
 
-/// An aligned access to a physical address outside RAM.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct DeviceRequest {
-    /// Where.
-    pub address: u64,
-    /// How many bytes.
-    pub size: usize,
-    /// What to write; `None` to read.
-    pub value: Option<u64>,
-}
-
 #[inline(always)]
 fn effective_address(hart: &Hart, op: &Op) -> u64 {
     hart.rs1(op).wrapping_add_signed(op.imm.into())
@@ -53,7 +42,7 @@ pub(crate) fn load<T: Scalar>(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
         && let physical = address.wrapping_add(entry.offset)
         && let Some(bits) = hart.ram.read(physical, T::SIZE)
     {
-        hart.dtlb.touch(entry.touch);
+        hart.isa.dtlb.touch(entry.remark);
         hart.outcomes.set(op.index, physical);
         hart.set_rd(op, T::extend(bits));
         return next(hart, rest);
@@ -81,7 +70,7 @@ pub(crate) fn store<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: Rest) -> 
         && let Some(old) = hart.ram.replace(physical, SIZE, hart.rs2(op))
     {
         hart.outcomes.set_overwritten(op.index, old);
-        hart.dtlb.touch(entry.touch);
+        hart.isa.dtlb.touch(entry.remark);
         hart.outcomes.set(op.index, physical);
         return next(hart, rest);
     }
@@ -119,9 +108,9 @@ struct Translation {
 
 impl Hart {
     #[inline]
-    fn pass_filter(&mut self, op: &Op, address: u64, entry: crate::filter::Entry) -> u64 {
+    fn pass_filter(&mut self, op: &Op, address: u64, entry: crate::filter::Entry<Touch>) -> u64 {
         let physical = address.wrapping_add(entry.offset);
-        self.dtlb.touch(entry.touch);
+        self.isa.dtlb.touch(entry.remark);
         self.outcomes.set(op.index, physical);
         physical
     }
@@ -138,13 +127,13 @@ impl Hart {
 
     /// The slow path: translates, checks and records an access, and fills the filters.
     fn reach(&mut self, op: &Op, address: u64, size: usize, access: Access, devices: bool) -> Result<Reached, Stop> {
-        let permit = self.csrs.data_permit();
-        if self.csrs.trigger.fires(address, access, self.privilege()) {
+        let permit = self.isa.csrs.data_permit();
+        if self.isa.csrs.trigger.fires(address, access, self.privilege()) {
             return Err(self.raise(op, Trap::new(Exception::BREAKPOINT, address)));
         }
-        let root = self.csrs.root(permit.privilege);
+        let root = self.isa.csrs.root(permit.privilege);
         let mut translation = root.filter(|_| sv39::is_canonical(address)).map(|root| {
-            let (page, touch) = self.dtlb.peek(address);
+            let (page, touch) = self.isa.dtlb.peek(address);
             let walk = page.is_none().then(|| self.walk_tables(root, address));
             Translation { page: page.or(walk.map(|walk| walk.page)).unwrap_or_default(), touch, walk }
         });
@@ -153,7 +142,7 @@ impl Hart {
             None if root.is_some() => Err(Fault::Page),
             None => Ok(address),
             Some(Translation { page, .. }) => page.translate(address, access, permit).and_then(|physical| {
-                verdict = self.ask_mechanisms(address, page, access);
+                verdict = self.ask_mechanisms(address, page.tag(), access);
                 if verdict == Verdict::Refuse { Err(Fault::Page) } else { Ok(physical) }
             }),
         };
@@ -164,7 +153,7 @@ impl Hart {
         let result = match physical {
             Err(fault) => Err(Exception::of(fault, access)),
             Ok(physical)
-                if !self.csrs.pmp.allows(physical & !(size as u64 - 1), size as u64, access, permit.privilege) =>
+                if !self.isa.csrs.pmp.allows(physical & !(size as u64 - 1), size as u64, access, permit.privilege) =>
             {
                 Err(refused)
             }
@@ -193,7 +182,7 @@ impl Hart {
         let physical = physical.unwrap_or(address);
         let kind = match result {
             Ok(Reached::Ram(_)) => AccessKind::Memory,
-            Ok(_) if physical < self.options.external_bus => AccessKind::CoreDevice,
+            Ok(_) if physical < self.isa.external_bus => AccessKind::CoreDevice,
             Ok(_) => AccessKind::ExternalDevice,
             Err(_) => AccessKind::Fault,
         };
@@ -207,35 +196,25 @@ impl Hart {
         })
     }
 
-    fn ask_mechanisms(&mut self, address: u64, page: Page, access: Access) -> Verdict {
-        let checkers = self.mechanisms.iter_mut().filter(|attached| attached.checks_accesses);
-        checkers
-            .map(|attached| attached.mechanism.check_access(address, page.tag(), access))
-            .max()
-            .unwrap_or(Verdict::Allow)
-    }
-
     fn use_tlb(&mut self, address: u64, translation: &mut Translation) {
         if translation.walk.is_some() {
-            match self.dtlb.refill(self.dtlb.victims(address), address, translation.page) {
+            match self.isa.dtlb.refill(self.isa.dtlb.victims(address), address, translation.page) {
                 Displaced::Nothing => {}
                 Displaced::Pages(first, count) => {
                     for page in (0..count as u64).map(|page| first + page * PAGE_SIZE) {
-                        self.loads.clear_page(page);
-                        self.stores.clear_page(page);
-                        self.guarded_stores.clear_page(page);
+                        self.data_filters().into_iter().for_each(|filter| filter.clear_page(page));
                     }
                 }
                 _ => self.clear_data_filters(),
             }
-            translation.touch = self.dtlb.peek(address).1;
+            translation.touch = self.isa.dtlb.peek(address).1;
         }
-        self.dtlb.touch(translation.touch);
+        self.isa.dtlb.touch(translation.touch);
     }
 
     fn fill_filters(&mut self, address: u64, physical: u64, access: Access, translation: Option<Translation>) {
-        let uniform = self.csrs.pmp.is_uniform(physical & !(PAGE_SIZE - 1), PAGE_SIZE);
-        if !self.options.filters || !uniform || self.csrs.trigger.is_armed() {
+        let uniform = self.isa.csrs.pmp.is_uniform(physical & !(PAGE_SIZE - 1), PAGE_SIZE);
+        if !self.shortcuts.filters || !uniform || self.isa.csrs.trigger.is_armed() {
             return;
         }
         let (touch, tagged) = translation.map_or((Touch::NONE, false), |found| (found.touch, found.page.tag() != 0));
@@ -243,9 +222,8 @@ impl Hart {
             self.loads.fill(address, physical, self.data_context, touch, tagged);
         }
         if access.writes() {
-            let guarded = self.observing || self.ram.page_is_watched(physical);
-            let filter = if guarded { &mut self.guarded_stores } else { &mut self.stores };
-            filter.fill(address, physical, self.data_context, touch, tagged);
+            let context = self.data_context;
+            self.store_filter(physical).fill(address, physical, context, touch, tagged);
         }
     }
 
@@ -257,43 +235,9 @@ impl Hart {
         let changed = self.ram.read(address, size) != old;
         self.volatile |= changed;
         if changed && self.ram.is_watched(address, size) {
-            self.watched_store = (address, size);
+            self.watched_stores.push((address, size));
             return self.stop_after(op, Why::Watched);
         }
         next(self, rest)
-    }
-
-    /// Writes RAM from outside. Says whether watched bytes were among those written, or `None` if any is not in RAM.
-    pub fn write_physical(&mut self, address: u64, bytes: &[u8]) -> Option<bool> {
-        self.ram.get_mut(address, bytes.len())?.copy_from_slice(bytes);
-        let mut pages = (address & !(PAGE_SIZE - 1)..address + bytes.len() as u64).step_by(PAGE_SIZE as usize);
-        Some(pages.any(|page| self.ram.page_is_watched(page)) && self.ram.is_watched(address, bytes.len()))
-    }
-
-    /// Makes a store that changes the 8 bytes at this physical address stop its block, for good.
-    pub fn watch_mailbox(&mut self, address: u64) {
-        self.mailbox = Some(address);
-        self.watch(address, 8);
-    }
-
-    pub(crate) fn watch(&mut self, address: u64, len: usize) {
-        if self.ram.watch(address, len) {
-            self.stores.clear();
-        }
-    }
-
-    pub(crate) fn unwatch_page(&mut self, address: u64) {
-        self.ram.unwatch_page(address);
-        self.guarded_stores.clear();
-        if let Some(mailbox) = self.mailbox {
-            self.watch(mailbox, 8);
-        }
-    }
-
-    /// While this is on, [`Hart::volatile`] notices every store that changes memory.
-    pub fn observe_stores(&mut self, observing: bool) {
-        self.observing = observing;
-        self.stores.clear();
-        self.guarded_stores.clear();
     }
 }

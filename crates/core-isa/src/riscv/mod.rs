@@ -3,25 +3,21 @@
 #[macro_use]
 mod row;
 
-mod blocks;
 mod csr;
 mod decode;
 mod extensions;
 mod hart;
-mod mechanism;
-pub mod mechanisms;
+mod mechanisms;
 mod memory;
-mod op;
-mod thread;
 mod translate;
 mod trap;
 mod trigger;
 
-pub use blocks::{Block, Blocks};
 pub use csr::Interrupts;
-pub use hart::{Hart, Options};
-pub use mechanism::{Counter, Effect, Executing, Instruction, Mechanism, MechanismKind, Revoke, Verdict};
-pub use memory::DeviceRequest;
-pub use op::{Stop, Why};
+pub use hart::{Hart, Options, Rv64};
 pub use row::Format;
 pub use trap::{Exception, Trap};
+
+type Op = crate::op::Op<Rv64>;
+type Rest<'a> = crate::thread::Rest<'a, Rv64>;
+type Handler = crate::thread::Handler<Rv64>;

@@ -3,8 +3,9 @@
 use timing::{Class, Flags};
 
 use self::File::{F, Unused as N, X};
-use super::thread::Handler;
+use super::Handler;
 use crate::Pattern;
+use crate::pattern::field;
 
 /// The register file that an operand field names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,10 +22,6 @@ pub struct Format {
     /// rs1, rs2 and rs3.
     pub(crate) sources: [File; 3],
     pub(crate) imm: fn(u32) -> i32,
-}
-
-pub(crate) const fn field(word: u32, high: u32, low: u32) -> u32 {
-    word >> low & (u32::MAX >> (31 - (high - low)))
 }
 
 fn sign(word: u32, from: u32) -> i32 {
@@ -104,7 +101,7 @@ pub(crate) struct Row {
 /// Declares an extension's `ROWS`. A list of numbers before them asks for a copy of each handler for each number.
 macro_rules! instructions {
     (@ [$($copy:literal)*] $run:expr) => {
-        &[$(|hart, rest| $crate::riscv::thread::run_copy::<$copy>($run, hart, rest)),*]
+        &[$(|hart, rest| $crate::thread::run_copy::<_, $copy>($run, hart, rest)),*]
     };
     ($name:literal $($rows:tt)*) => { instructions!([0] $name $($rows)*); };
     ($copies:tt $($name:literal $pattern:literal $format:ident, $class:expr $(, $flag:ident)* => $run:expr;)*) => {

@@ -12,7 +12,7 @@ impl Hart {
 
     /// The same, with the entries that `earlier` gives in place of memory's.
     pub(crate) fn walk_earlier_tables(&self, root: u64, address: u64, earlier: impl Fn(u64, u64) -> u64) -> Walk {
-        let pmp = &self.csrs.pmp;
+        let pmp = &self.isa.csrs.pmp;
         let readable = |at| pmp.allows(at, 8, Access::Load, Privilege::Supervisor);
         let mut walk = sv39::walk(root, address, |at| {
             self.ram.read(at, 8).filter(|_| readable(at)).map(|entry| earlier(at, entry))
@@ -22,15 +22,15 @@ impl Hart {
             page.pte.0 &= !Pte::V;
         }
         let start = page.pte.address() & !(page.size() - 1);
-        page.mixed = page.level > 0 && start < self.options.external_bus || !pmp.is_uniform(start, page.size());
+        page.mixed = page.level > 0 && start < self.isa.external_bus || !pmp.is_uniform(start, page.size());
         walk
     }
 
     /// Call after a change of mode, of `mstatus` or of `satp`.
     pub(crate) fn switch_context(&mut self) {
-        self.translated = (self.accesses, self.translated_accesses());
-        let permit = self.csrs.data_permit();
-        self.csrs.translates_data = self.csrs.root(permit.privilege).is_some();
+        self.isa.translated = (self.isa.accesses, self.translated_accesses());
+        let permit = self.isa.csrs.data_permit();
+        self.isa.csrs.translates_data = self.isa.csrs.root(permit.privilege).is_some();
         self.data_context =
             Context::new(permit.privilege as u8 | u8::from(permit.sum) << 2 | u8::from(permit.mxr) << 3);
         self.fetch_context = Context::new(self.privilege() as u8);
@@ -38,37 +38,25 @@ impl Hart {
 
     /// How many data accesses have retired with translation on.
     pub fn translated_accesses(&self) -> u64 {
-        let (then, count) = self.translated;
-        count + if self.csrs.translates_data { self.accesses - then } else { 0 }
-    }
-
-    pub(crate) fn clear_data_filters(&mut self) {
-        self.loads.clear();
-        self.stores.clear();
-        self.guarded_stores.clear();
-    }
-
-    /// Call after a change that may make any earlier check wrong.
-    pub(crate) fn clear_filters(&mut self) {
-        self.clear_data_filters();
-        self.fetches.clear();
+        let (then, count) = self.isa.translated;
+        count + if self.isa.csrs.translates_data { self.isa.accesses - then } else { 0 }
     }
 
     pub(crate) fn fence_translations(&mut self, fence: Fence) {
-        self.dtlb.fence(fence);
+        self.isa.dtlb.fence(fence);
         self.outcomes.fence = fence;
         self.clear_filters();
     }
 
     /// The physical address of `pc`, if its page was fetched from lately and needs no check.
     #[inline(always)]
-    pub fn recent_fetch(&self, pc: u64) -> Option<u64> {
+    pub(crate) fn recent_fetch(&self, pc: u64) -> Option<u64> {
         self.fetches.get(pc, 1, self.fetch_context).map(|entry| pc.wrapping_add(entry.offset))
     }
 
     /// The physical address of the instruction at `pc`, and whether the rest of its page needs no further check.
     pub(crate) fn translate_fetch(&mut self, pc: u64) -> Result<(u64, bool), Trap> {
-        if self.csrs.trigger.fires(pc, Access::Fetch, self.privilege()) {
+        if self.isa.csrs.trigger.fires(pc, Access::Fetch, self.privilege()) {
             return Err(Trap::new(Exception::BREAKPOINT, pc));
         }
         self.translate_fetch_half(pc)
@@ -81,18 +69,18 @@ impl Hart {
         }
         let privilege = self.privilege();
         let refused = |fault| Trap::new(Exception::of(fault, Access::Fetch), pc);
-        let address = match self.csrs.root(privilege) {
+        let address = match self.isa.csrs.root(privilege) {
             None => pc,
             Some(_) if !sv39::is_canonical(pc) => return Err(refused(Fault::Page)),
             Some(root) => {
                 self.walk_tables(root, pc).page.translate(pc, Access::Fetch, Permit::new(privilege)).map_err(refused)?
             }
         };
-        if self.ram.get(address, 2).is_none() || !self.csrs.pmp.allows(address, 2, Access::Fetch, privilege) {
+        if self.ram.get(address, 2).is_none() || !self.isa.csrs.pmp.allows(address, 2, Access::Fetch, privilege) {
             return Err(refused(Fault::Access));
         }
         let whole_page =
-            self.csrs.pmp.is_uniform(address & !(PAGE_SIZE - 1), PAGE_SIZE) && !self.csrs.trigger.is_armed();
+            self.isa.csrs.pmp.is_uniform(address & !(PAGE_SIZE - 1), PAGE_SIZE) && !self.isa.csrs.trigger.is_armed();
         if whole_page {
             self.fetches.fill(pc, address, self.fetch_context, Touch::NONE, false);
         }
@@ -100,33 +88,13 @@ impl Hart {
     }
 
     /// Where the page tables put an address in the current mode, whatever its permissions. Changes nothing.
-    pub fn physical_address(&self, address: u64) -> Option<u64> {
-        let Some(root) = self.csrs.root(self.privilege()) else { return Some(address) };
+    pub(crate) fn physical_address(&self, address: u64) -> Option<u64> {
+        let Some(root) = self.isa.csrs.root(self.privilege()) else { return Some(address) };
         let mut page = self.walk_tables(root, address).page;
         let is_leaf = page.pte.0 & (Pte::R | Pte::X) != 0;
         page.pte.0 = page.pte.0 & !Pte::U | Pte::R | Pte::A;
         page.translate(address, Access::Load, Permit::new(Privilege::Supervisor))
             .ok()
             .filter(|_| is_leaf && sv39::is_canonical(address))
-    }
-
-    /// The physical pieces of some virtual bytes, each with its place among them.
-    pub fn pieces(&self, address: u64, len: usize) -> impl Iterator<Item = Option<(u64, std::ops::Range<usize>)>> {
-        let mut done = 0;
-        std::iter::from_fn(move || {
-            let at = address.wrapping_add(done as u64);
-            let piece = done..len.min(done + (PAGE_SIZE - at % PAGE_SIZE) as usize);
-            done = piece.end;
-            (!piece.is_empty()).then(|| Some((self.physical_address(at)?, piece)))
-        })
-    }
-
-    /// Reads RAM at a virtual address, as a debugger would.
-    pub fn read_virtual(&self, address: u64, bytes: &mut [u8]) -> Option<()> {
-        for piece in self.pieces(address, bytes.len()) {
-            let (physical, span) = piece?;
-            bytes[span.clone()].copy_from_slice(self.ram.get(physical, span.len())?);
-        }
-        Some(())
     }
 }

@@ -5,8 +5,8 @@ use std::fmt;
 use mmu::{Access, Fault, Privilege};
 
 use super::csr::{EXTENDED_ADDRESS_BITS, MIE, MPIE, MPP, MPRV, SIE, SPIE, SPP, sign_extend};
-use super::op::Op;
-use super::{Hart, Interrupts, Stop};
+use super::{Hart, Interrupts, Op};
+use crate::Stop;
 
 /// A kind of exception.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,12 +125,12 @@ impl Hart {
 
     /// Sets the lines that devices drive.
     pub fn set_interrupt_lines(&mut self, lines: Interrupts) {
-        self.csrs.lines = lines;
+        self.isa.csrs.lines = lines;
     }
 
     /// The interrupts that would be taken now, if they were pending: those for M mode, and those for S mode.
     fn open_interrupts(&self) -> [u64; 2] {
-        let csrs = &self.csrs;
+        let csrs = &self.isa.csrs;
         let open = |mode, enable| csrs.privilege < mode || csrs.privilege == mode && csrs.mstatus & enable != 0;
         let machine = if open(Privilege::Machine, MIE) { !csrs.mideleg } else { 0 };
         let supervisor = if open(Privilege::Supervisor, SIE) { csrs.mideleg } else { 0 };
@@ -144,13 +144,13 @@ impl Hart {
 
     /// Whether `wfi` would end with these lines raised, beside what is pending.
     pub fn would_wake_on(&self, lines: Interrupts) -> bool {
-        (self.csrs.mip() | lines.bits()) & self.csrs.mie != 0
+        (self.isa.csrs.mip() | lines.bits()) & self.isa.csrs.mie != 0
     }
 
     /// The interrupt to take before the next instruction.
     #[inline]
     pub fn due_interrupt(&self) -> Option<Trap> {
-        let pending = Some(self.csrs.mip() & self.csrs.mie).filter(|&pending| pending != 0)?;
+        let pending = Some(self.isa.csrs.mip() & self.isa.csrs.mie).filter(|&pending| pending != 0)?;
         let due = self.open_interrupts().map(|open| open & pending).into_iter().find(|&due| due != 0)?;
         let kind = INTERRUPTS.into_iter().find(|kind| due >> kind.code & 1 != 0)?;
         Some(Trap { kind, interrupt: true, value: 0 })
@@ -158,7 +158,7 @@ impl Hart {
 
     /// Takes a trap at the current pc.
     pub fn enter_trap(&mut self, trap: Trap) {
-        let csrs = &mut self.csrs;
+        let csrs = &mut self.isa.csrs;
         let (from, status) = (csrs.privilege, csrs.mstatus);
         let delegated = if trap.interrupt { csrs.mideleg } else { csrs.medeleg } >> (trap.kind.code % 64) & 1 != 0;
         let registers = if delegated && from != Privilege::Machine {
@@ -178,7 +178,7 @@ impl Hart {
 
     /// Does `mret` or `sret`, and gives the address to go on at.
     pub(crate) fn return_from(&mut self, mode: Privilege) -> u64 {
-        let csrs = &mut self.csrs;
+        let csrs = &mut self.isa.csrs;
         let status = csrs.mstatus;
         let pc = if mode == Privilege::Machine {
             csrs.privilege = csrs.previous_privilege();
@@ -199,11 +199,11 @@ impl Hart {
 
     /// Whether `mstatus.FS` has the FPU on.
     pub fn float_is_enabled(&self) -> bool {
-        self.csrs.float_enabled()
+        self.isa.csrs.float_enabled()
     }
 
     /// Whether any PMP region is on.
     pub fn pmp_is_configured(&self) -> bool {
-        self.csrs.pmp.is_configured()
+        self.isa.csrs.pmp.is_configured()
     }
 }

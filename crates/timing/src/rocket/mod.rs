@@ -27,7 +27,7 @@ mod world;
 mod tests;
 
 use crate::memo::{self, Memo, Position};
-use crate::{Batch, Code, End, Feed, Geometry, Ledger, Outcomes};
+use crate::{Batch, Code, End, Geometry, Ledger, Outcomes, Source};
 use direct::Direct;
 use pipeline::{Parts, Pipeline};
 use query::Query;
@@ -153,7 +153,7 @@ impl Rocket {
 
     /// The same for every batch of a feed. This is the inner loop, which leaves [`Rocket::last_retirement`] behind.
     #[inline(always)]
-    pub fn follow(&mut self, feed: &mut impl Feed) {
+    pub fn follow(&mut self, feed: &mut impl Source<dyn Code>) {
         while feed.next(self.clock()) {
             self.arrays.refusals = 0;
             if !self.memo.is_replaying() {

@@ -63,18 +63,20 @@ impl Program {
     }
 }
 
-impl Code for Program {
-    fn shape(&self, bits: u32) -> Shape {
-        let blank = Shape { size: if bits & 3 == 3 { 4 } else { 2 }, ..Shape::default() };
-        self.ops.get(bits as usize >> 2).filter(|_| bits & 3 == 3).map_or(blank, |op| op.0)
-    }
-
+impl crate::Ranges for Program {
     fn range_owner(&self, _: u64) -> Option<Owner> {
         None
     }
 
     fn has_ranges(&self) -> bool {
         false
+    }
+}
+
+impl Code for Program {
+    fn shape(&self, bits: u32) -> Shape {
+        let blank = Shape { size: if bits & 3 == 3 { 4 } else { 2 }, ..Shape::default() };
+        self.ops.get(bits as usize >> 2).filter(|_| bits & 3 == 3).map_or(blank, |op| op.0)
     }
 
     fn line(&self, address: u64) -> Option<&[u8; LINE_SIZE as usize]> {

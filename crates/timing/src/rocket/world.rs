@@ -19,7 +19,7 @@ use crate::cache::Holding;
 use crate::feed::Single;
 use crate::ledger::Tally;
 use crate::memo::{Ending, Tables};
-use crate::{AccessKind, Batch, Code, Feed, LINE_SIZE, MemoryOp, Outcomes};
+use crate::{AccessKind, Batch, Code, LINE_SIZE, MemoryOp, Outcomes, Source};
 
 /// An instruction is refused a few times at most, unless each try undoes what the one before fetched for it.
 const MOST_REFUSALS: u32 = 20_000;
@@ -139,7 +139,7 @@ pub(super) struct Stream<'a, F> {
     pub feed: &'a mut F,
 }
 
-impl<F: Feed> Tables for Stream<'_, F> {
+impl<F: Source<dyn Code>> Tables for Stream<'_, F> {
     type Query = Query;
 
     #[inline(always)]
@@ -161,7 +161,7 @@ impl<F: Feed> Tables for Stream<'_, F> {
 
 impl Arrays {
     #[inline(always)]
-    fn answer<'q>(&mut self, query: &'q Query, feed: &impl Feed, clock: &u64) -> Result<u64, &'q Ending> {
+    fn answer<'q>(&mut self, query: &'q Query, feed: &impl Source<dyn Code>, clock: &u64) -> Result<u64, &'q Ending> {
         let outcomes = feed.outcomes();
         Ok(match *query {
             Query::End(ref ending) => return Err(ending),
@@ -259,7 +259,7 @@ impl Arrays {
     }
 
     #[inline(always)]
-    fn answer_common(&mut self, query: &Query, feed: &impl Feed, clock: &u64) -> u64 {
+    fn answer_common(&mut self, query: &Query, feed: &impl Source<dyn Code>, clock: &u64) -> u64 {
         let outcomes = feed.outcomes();
         match *query {
             Query::Peek { ref probe } => self.predictor.predict(probe, false),

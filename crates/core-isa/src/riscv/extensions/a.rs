@@ -5,10 +5,10 @@ use timing::Class::Memory;
 use timing::LINE_SIZE;
 use timing::MemoryOp::{Amo, LoadReserved, StoreConditional};
 
+use crate::Stop;
 use crate::riscv::memory::Scalar;
-use crate::riscv::op::Op;
-use crate::riscv::thread::{Rest, next};
-use crate::riscv::{Hart, Stop};
+use crate::riscv::{Hart, Op, Rest};
+use crate::thread::next;
 
 /// The new value from the old one and rs2, both sign-extended, which keeps the order of unsigned words too.
 macro_rules! amo {

@@ -1,7 +1,7 @@
 //! C: each compressed instruction is a short way to write one of the others.
 
 use crate::Pattern;
-use crate::riscv::row::field;
+use crate::pattern::field;
 
 const LOAD: u32 = 0x03;
 const LOAD_FP: u32 = 0x07;

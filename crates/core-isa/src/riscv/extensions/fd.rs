@@ -8,11 +8,11 @@ use timing::MemoryOp::{Load, Store};
 use timing::Precision::{Double, Single};
 
 use super::word;
+use crate::Stop;
 use crate::riscv::hart::FLOAT_REGISTERS;
 use crate::riscv::memory::{Scalar, load, store};
-use crate::riscv::op::Op;
-use crate::riscv::thread::{Rest, next};
-use crate::riscv::{Hart, Stop};
+use crate::riscv::{Hart, Op, Rest};
+use crate::thread::next;
 
 /// How a value of one format sits in a 64-bit register.
 trait Boxing {
@@ -97,7 +97,7 @@ macro_rules! fused {
 
 macro_rules! if_enabled {
     ($handler:expr) => {
-        |hart, op, rest| if hart.csrs.float_enabled() { $handler(hart, op, rest) } else { hart.raise_illegal(op) }
+        |hart, op, rest| if hart.isa.csrs.float_enabled() { $handler(hart, op, rest) } else { hart.raise_illegal(op) }
     };
 }
 
@@ -237,15 +237,15 @@ fn compute<From: Boxing, To: Boxing>(
     operation: impl FnOnce(&mut Env, u64, u64) -> u64,
 ) -> Stop {
     const DYNAMIC: i32 = 7;
-    let mode = if op.imm == DYNAMIC { hart.csrs.frm.into() } else { op.imm as usize };
+    let mode = if op.imm == DYNAMIC { hart.isa.csrs.frm.into() } else { op.imm as usize };
     match Rounding::ALL.get(mode) {
-        _ if !hart.csrs.float_enabled() => return hart.raise_illegal(op),
-        Some(&rounding) if rounds => hart.csrs.float.rounding = rounding,
+        _ if !hart.isa.csrs.float_enabled() => return hart.raise_illegal(op),
+        Some(&rounding) if rounds => hart.isa.csrs.float.rounding = rounding,
         None if rounds => return hart.raise_illegal(op),
         _ => {}
     }
     let (a, b) = (From::unbox(hart.rs1(op)), From::unbox(hart.rs2(op)));
-    let value = operation(&mut hart.csrs.float, a, b);
+    let value = operation(&mut hart.isa.csrs.float, a, b);
     hart.set_rd(op, To::rebox(value));
     next(hart, rest)
 }

@@ -5,9 +5,9 @@ use timing::MemoryOp::{Load, Store};
 
 use super::word;
 use crate::riscv::memory::{load, store};
-use crate::riscv::op::Op;
-use crate::riscv::thread::{Rest, next};
-use crate::riscv::{Hart, Stop, Why};
+use crate::riscv::{Hart, Op, Rest};
+use crate::thread::next;
+use crate::{Stop, Why};
 
 /// rd from rs1 and rs2.
 macro_rules! reg {

@@ -4,7 +4,7 @@ use timing::Class::MulDiv;
 use timing::MulDivOp::{Div, DivUnsigned, Mul, MulHigh, Rem, RemUnsigned};
 
 use super::word;
-use crate::riscv::thread::next;
+use crate::thread::next;
 
 /// rd from rs1 and rs2, taken as the given type. Timing gets the operands.
 macro_rules! unit {

@@ -3,11 +3,11 @@
 use mmu::{Fence, Privilege};
 use timing::Class::{Csr, FenceInstructions, FenceTranslations, System};
 
+use crate::pattern::field;
 use crate::riscv::csr::{TSR, TVM, TW};
-use crate::riscv::op::Op;
-use crate::riscv::row::field;
-use crate::riscv::thread::{Rest, next};
-use crate::riscv::{Exception, Hart, Stop, Trap, Why};
+use crate::riscv::{Exception, Hart, Op, Rest, Trap};
+use crate::thread::next;
+use crate::{Stop, Why};
 
 #[rustfmt::skip]
 instructions! {
@@ -77,7 +77,7 @@ fn ebreak(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
 }
 
 fn sret(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
-    if !hart.csrs.supervisor_may(TSR) {
+    if !hart.isa.csrs.supervisor_may(TSR) {
         return hart.raise_illegal(op);
     }
     let pc = hart.return_from(Privilege::Supervisor);
@@ -93,7 +93,7 @@ fn mret(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
 }
 
 fn wfi(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
-    if !hart.csrs.supervisor_may(TW) {
+    if !hart.isa.csrs.supervisor_may(TW) {
         return hart.raise_illegal(op);
     }
     hart.asleep = true;
@@ -101,7 +101,7 @@ fn wfi(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
 }
 
 fn sfence_vma(hart: &mut Hart, op: &Op, rest: Rest) -> Stop {
-    if !hart.csrs.supervisor_may(TVM) {
+    if !hart.isa.csrs.supervisor_may(TVM) {
         return hart.raise_illegal(op);
     }
     hart.fence_translations(match (op.rs1, op.rs2) {

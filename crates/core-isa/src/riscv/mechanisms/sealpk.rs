@@ -4,13 +4,15 @@ use config::{Key, Settings};
 use mmu::{Access, Privilege};
 use pkeys::{Pkey, SealFault};
 
-use crate::riscv::{
-    Counter, Effect, Exception, Executing, Format, Instruction, Mechanism, MechanismKind, Revoke, Trap, Verdict,
-};
+use crate::riscv::{Exception, Format, Rv64, Trap};
+use crate::{Counter, Effect, Mechanism, MechanismKind, Revoke, Verdict};
+
+type Executing = crate::Executing<Rv64>;
+type Instruction = crate::Instruction<Format>;
 
 const ENABLED: Key = Key::bool("sealpk.enabled", "true", "Whether the core has SealPK's instructions and key checks");
 
-pub(super) const KIND: MechanismKind = MechanismKind { name: "sealpk", keys: &[ENABLED], build, assumed: true };
+pub(super) const KIND: MechanismKind<Rv64> = MechanismKind { name: "sealpk", keys: &[ENABLED], build, assumed: true };
 
 const VIOLATION: Exception = Exception { code: 24, name: "SealPK seal violation" };
 const CAM_MISS: Exception = Exception { code: 25, name: "SealPK PK-CAM miss" };
@@ -80,7 +82,7 @@ struct SealPk {
     cam_misses: u64,
 }
 
-fn build(settings: &Settings) -> Option<Box<dyn Mechanism>> {
+fn build(settings: &Settings) -> Option<Box<dyn Mechanism<Rv64>>> {
     settings.bool(&ENABLED).then(|| Box::new(SealPk::default()) as _)
 }
 
@@ -126,7 +128,7 @@ impl SealPk {
     }
 }
 
-impl Mechanism for SealPk {
+impl Mechanism<Rv64> for SealPk {
     fn instructions(&self) -> Vec<Instruction> {
         ROWS.iter().map(|&(instruction, ..)| instruction).collect()
     }
@@ -160,7 +162,7 @@ impl Mechanism for SealPk {
 
     fn counters(&self, translated_accesses: u64) -> Option<Vec<Counter>> {
         self.used.then(|| {
-            super::counters([
+            Counter::list([
                 ("key_checks", "key checks", translated_accesses + self.faults),
                 ("key_faults", "key faults", self.faults),
                 ("pkr.reads", "PKR reads", self.pkr_reads),

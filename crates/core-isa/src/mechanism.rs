@@ -1,40 +1,39 @@
-//! How a security mechanism attaches to the hart. The rest of the simulator never tests for one by name.
+//! How a security mechanism attaches to the processor. The rest of the simulator never tests for one by name.
 //!
 //! A mechanism is consulted only where the baseline is slow already: in decode, on its own instructions and
 //! registers, and when an access misses the filter. One that the guest does not use costs nothing.
 
 use config::{Key, Settings};
-use mmu::{Access, Privilege};
+use mmu::Access;
 use timing::{Class, Flags, Owner};
 
-use super::extensions::i::jalr_target;
-use super::op::next_unless;
-use super::thread::Rest;
-use super::{Exception, Format, Hart, Stop, Trap};
-use crate::Pattern;
+use crate::filter::Filter;
+use crate::{Cpu, Isa, Pattern};
+
+/// The key that a mechanism takes its secrets from, where the simulator stands in for firmware.
+pub const SEED: Key = Key::integer("seed", "0", 0, u64::MAX, "The source of any randomness, such as a master key");
 
 /// What there is to know about a mechanism before one is built.
-#[derive(Clone, Copy)]
-pub struct MechanismKind {
+pub struct MechanismKind<I: Isa> {
     /// Its name in reports.
     pub name: &'static str,
     /// Its configuration keys.
     pub keys: &'static [Key],
     /// Builds it, unless the settings turn it off.
-    pub build: fn(&Settings) -> Option<Box<dyn Mechanism>>,
+    pub build: fn(&Settings) -> Option<Box<dyn Mechanism<I>>>,
     /// Whether its timing is assumed, not taken from hardware.
     pub assumed: bool,
 }
 
 /// One of a mechanism's instructions.
 #[derive(Clone, Copy, Debug)]
-pub struct Instruction {
+pub struct Instruction<F> {
     /// Its mnemonic.
     pub name: &'static str,
     /// Its encoding.
     pub pattern: Pattern,
     /// Its operands.
-    pub format: Format,
+    pub format: F,
     /// Its unit: `Alu`, `Lookaside` or `Coprocessor`.
     pub class: Class,
     /// The least distance to a user of its result; 0 leaves that to the unit.
@@ -43,17 +42,16 @@ pub struct Instruction {
     pub gates_memory: bool,
 }
 
-impl Instruction {
+impl<F> Instruction<F> {
     /// An instruction that is timed like `add`.
-    pub const fn new(name: &'static str, pattern: &str, format: Format) -> Self {
+    pub const fn new(name: &'static str, pattern: &str, format: F) -> Self {
         Instruction { name, pattern: Pattern::new(pattern), format, class: Class::Alu, latency: 0, gates_memory: false }
     }
 }
 
 /// An instruction that is being executed.
-#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Executing {
+pub struct Executing<I: Isa> {
     /// Its index in [`Mechanism::instructions`].
     pub row: usize,
     /// Its encoding.
@@ -61,17 +59,17 @@ pub struct Executing {
     /// Its address.
     pub pc: u64,
     /// The mode.
-    pub privilege: Privilege,
+    pub privilege: I::Privilege,
     /// Its first operand.
     pub rs1: u64,
     /// Its second.
     pub rs2: u64,
 }
 
-impl Executing {
+impl<I: Isa> Executing<I> {
     /// The trap for refusing it.
-    pub fn illegal(&self) -> Trap {
-        Trap::new(Exception::ILLEGAL_INSTRUCTION, self.word.into())
+    pub fn illegal(&self) -> I::Trap {
+        I::illegal(self.word)
     }
 }
 
@@ -120,20 +118,27 @@ pub struct Counter {
     pub value: u64,
 }
 
-/// Hardware that is added to the hart. Each method's default leaves the hart as it is.
-pub trait Mechanism: Send {
+impl Counter {
+    /// Each figure is a name, a description and a count.
+    pub fn list<const N: usize>(figures: [(&'static str, &'static str, u64); N]) -> Vec<Counter> {
+        figures.map(|(name, description, value)| Counter { name, description, value }).into()
+    }
+}
+
+/// Hardware that is added to the processor. Each method's default leaves the processor as it is.
+pub trait Mechanism<I: Isa>: Send {
     /// Its instructions.
-    fn instructions(&self) -> Vec<Instruction> {
+    fn instructions(&self) -> Vec<Instruction<I::Format>> {
         Vec::new()
     }
 
     /// Executes one of them.
-    fn execute(&mut self, instruction: Executing) -> Result<Effect, Trap> {
+    fn execute(&mut self, instruction: Executing<I>) -> Result<Effect, I::Trap> {
         Err(instruction.illegal())
     }
 
     /// The exceptions that it adds. All can be delegated.
-    fn exceptions(&self) -> Vec<Exception> {
+    fn exceptions(&self) -> Vec<I::Exception> {
         Vec::new()
     }
 
@@ -143,12 +148,12 @@ pub trait Mechanism: Send {
     }
 
     /// Reads one, or refuses.
-    fn read_csr(&self, _number: u16, _privilege: Privilege) -> Option<u64> {
+    fn read_csr(&self, _number: u16, _privilege: I::Privilege) -> Option<u64> {
         None
     }
 
     /// Writes one, or refuses.
-    fn write_csr(&mut self, _number: u16, _privilege: Privilege, _value: u64) -> bool {
+    fn write_csr(&mut self, _number: u16, _privilege: I::Privilege, _value: u64) -> bool {
         false
     }
 
@@ -168,7 +173,7 @@ pub trait Mechanism: Send {
     }
 
     /// Sees a call or a return, with the address behind it and its target, and may trap in its place.
-    fn before_jump(&mut self, _kind: Flags, _link: u64, _target: u64) -> Result<(), Trap> {
+    fn before_jump(&mut self, _kind: Flags, _link: u64, _target: u64) -> Result<(), I::Trap> {
         Ok(())
     }
 
@@ -183,62 +188,45 @@ pub trait Mechanism: Send {
 }
 
 /// A mechanism in a hart, with the answers that never change.
-pub(crate) struct Attached {
-    pub mechanism: Box<dyn Mechanism>,
+pub(crate) struct Attached<I: Isa> {
+    pub mechanism: Box<dyn Mechanism<I>>,
     pub owner: Owner,
     pub checks_accesses: bool,
     csrs: Vec<u16>,
 }
 
-impl Attached {
-    pub fn new((mechanism, owner): (Box<dyn Mechanism>, Owner)) -> Self {
+impl<I: Isa> Attached<I> {
+    pub fn new((mechanism, owner): (Box<dyn Mechanism<I>>, Owner)) -> Self {
         Attached { checks_accesses: mechanism.checks_accesses(), csrs: mechanism.csrs(), mechanism, owner }
     }
 }
 
-impl Hart {
+impl<I: Isa> Cpu<I> {
     pub(crate) fn mechanism_with_csr(&self, number: u16) -> Option<usize> {
         self.mechanisms.iter().position(|attached| attached.csrs.contains(&number))
     }
-}
 
-/// The handler of every mechanism's instructions.
-pub(crate) fn execute(hart: &mut Hart, rest: Rest) -> Stop {
-    let op = rest.op();
-    let (index, row) = (op.imm as usize >> 16, op.imm as usize & 0xffff);
-    let executing = Executing {
-        row,
-        word: op.word,
-        pc: hart.pc_of(op),
-        privilege: hart.privilege(),
-        rs1: hart.rs1(op),
-        rs2: hart.rs2(op),
-    };
-    let result = hart.mechanisms[index].mechanism.execute(executing).map(|effect| {
-        hart.set_rd(op, effect.value);
-        hart.outcomes.set(op.index, effect.outcome);
+    /// Runs an instruction of the mechanism with this index, as operation `op`. Gives its result.
+    #[inline(always)]
+    pub(crate) fn run_mechanism(&mut self, index: usize, op: u8, executing: Executing<I>) -> Result<u64, I::Trap> {
+        let effect = self.mechanisms[index].mechanism.execute(executing)?;
+        self.outcomes.set(op, effect.outcome);
         match effect.revoke {
             Revoke::Nothing => {}
-            Revoke::TaggedPages => [&mut hart.loads, &mut hart.stores, &mut hart.guarded_stores]
-                .into_iter()
-                .for_each(|filter| filter.clear_tagged()),
-            Revoke::AllPages => hart.clear_data_filters(),
+            Revoke::TaggedPages => self.data_filters().into_iter().for_each(Filter::clear_tagged),
+            Revoke::AllPages => self.clear_data_filters(),
         }
-    });
-    next_unless(result, hart, op, rest)
-}
+        Ok(effect.value)
+    }
 
-/// The handler of a call or return that a mechanism wants to see.
-pub(crate) fn hook(hart: &mut Hart, rest: Rest) -> Stop {
-    let op = rest.op();
-    let shape = hart.decoder.decode(op.word).shape;
-    let kind = shape.flags & (Flags::CALL | Flags::RETURN);
-    let direct = hart.pc_of(op).wrapping_add_signed(op.imm.into());
-    let (link, target) =
-        (hart.pc_after(op), if shape.transfer == timing::Transfer::Jump { direct } else { jalr_target(hart, op) });
-    let mut watchers = hart.mechanisms.iter_mut().filter(|attached| attached.mechanism.hooks().intersects(kind));
-    match watchers.try_for_each(|attached| attached.mechanism.before_jump(kind, link, target)) {
-        Ok(()) => (hart.decoder.row(op.word).run[0])(hart, rest),
-        Err(trap) => hart.raise(op, trap),
+    /// Shows a call or a return to the mechanisms that want to see it.
+    pub(crate) fn show_jump(&mut self, kind: Flags, link: u64, target: u64) -> Result<(), I::Trap> {
+        let mut watchers = self.mechanisms.iter_mut().filter(|attached| attached.mechanism.hooks().intersects(kind));
+        watchers.try_for_each(|attached| attached.mechanism.before_jump(kind, link, target))
+    }
+
+    pub(crate) fn ask_mechanisms(&mut self, address: u64, tag: u16, access: Access) -> Verdict {
+        let checkers = self.mechanisms.iter_mut().filter(|attached| attached.checks_accesses);
+        checkers.map(|attached| attached.mechanism.check_access(address, tag, access)).max().unwrap_or(Verdict::Allow)
     }
 }

@@ -7,15 +7,36 @@ use mmu::{PAGE_BITS, PAGE_SIZE};
 use rustc_hash::FxHashMap;
 use timing::{Outline, Owner};
 
-use super::decode::Place;
-use super::op::Op;
-use super::thread::Ops;
-use super::{Hart, Stop, Trap};
+use crate::op::Op;
+use crate::thread::{Handler, Ops};
+use crate::{Cpu, Isa, Stop};
 
-const MAX_OPS: usize = 32;
+/// The most operations in a block.
+pub const MAX_OPS: usize = 32;
 const RECENT: usize = 1 << 18;
 /// When this many operations and addresses are held, all are discarded. That bounds the host's memory at about 60 MiB.
 const CAPACITY: usize = 1 << 20;
+
+/// Where an instruction must stand in its block.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    Anywhere,
+    Last,
+    /// It reads the clock or changes how later instructions run.
+    Alone,
+    /// The same, and it needs to know if its reservation has expired.
+    ConditionalStore,
+}
+
+/// What [`Isa::decode`] makes of an instruction.
+pub struct Decoded<I: Isa> {
+    /// Copies of its handler, among which its uses take turns.
+    pub(crate) copies: &'static [Handler<I>],
+    pub(crate) operands: I::Operands,
+    pub(crate) size: u8,
+    pub(crate) owner: Owner,
+    pub(crate) place: Place,
+}
 
 /// A run of operations. Blocks with the same instructions are the same block.
 #[derive(Clone, Copy, Debug, Default)]
@@ -28,9 +49,6 @@ const OWNED: u64 = 1;
 const CONDITIONAL_STORE: u64 = 2;
 
 impl Block {
-    /// The most operations in a block.
-    pub const MAX_OPS: usize = MAX_OPS;
-
     /// What a timing model knows it by. The serial number stands for its instructions until [`Blocks::clear`].
     #[inline(always)]
     pub fn outline(self) -> Outline {
@@ -64,8 +82,8 @@ impl Block {
 }
 
 /// Every block that has been decoded.
-pub struct Blocks {
-    ops: Ops,
+pub struct Blocks<I: Isa> {
+    ops: Ops<I>,
     bits: Vec<u32>,
     by_contents: FxHashMap<Box<[u32]>, Block>,
     /// By page and by offset in it.
@@ -82,10 +100,10 @@ fn slot(address: u64) -> usize {
     (address / 2) as usize % RECENT
 }
 
-impl Default for Blocks {
+impl<I: Isa> Default for Blocks<I> {
     fn default() -> Self {
         Blocks {
-            ops: Ops::default(),
+            ops: Ops::new(),
             bits: Vec::new(),
             by_contents: FxHashMap::default(),
             by_address: FxHashMap::default(),
@@ -96,7 +114,7 @@ impl Default for Blocks {
     }
 }
 
-impl Blocks {
+impl<I: Isa> Blocks<I> {
     /// The block at a physical address, if it was used lately. It is never a conditional store.
     #[inline(always)]
     pub fn recent_at(&self, address: u64) -> Option<Block> {
@@ -104,14 +122,14 @@ impl Blocks {
         (known == address).then_some(block)
     }
 
-    /// The block at the hart's pc, or the trap that fetching it raises.
+    /// The block at the cpu's pc, or the trap that fetching it raises.
     #[inline(never)]
-    pub fn find(&mut self, hart: &mut Hart) -> Result<Block, Trap> {
-        let (address, whole_page) = hart.translate_fetch(hart.pc)?;
+    pub fn find(&mut self, cpu: &mut Cpu<I>) -> Result<Block, I::Trap> {
+        let (address, whole_page) = I::translate_fetch(cpu)?;
         let (page, offset) = (address >> PAGE_BITS, (address % PAGE_SIZE) as u16);
-        if whole_page && hart.options.blocks {
+        if whole_page && cpu.shortcuts.blocks {
             let known = self.by_address.get(&page).and_then(|blocks| blocks.get(&offset)).copied();
-            if let Some(block) = known.or_else(|| self.decode(hart, address)) {
+            if let Some(block) = known.or_else(|| self.decode(cpu, address)) {
                 if !block.is_conditional_store() {
                     self.recent[slot(address)] = (address, block);
                 }
@@ -119,25 +137,18 @@ impl Blocks {
             }
         }
         // An instruction that straddles two pages, or whose every fetch needs its own check.
-        let mut bits = hart.ram.read(address, 2).unwrap_or(0) as u32;
-        if bits & 3 == 3 {
-            let (rest, _) = hart.translate_fetch_half(hart.pc.wrapping_add(2))?;
-            bits |= (hart.ram.read(rest, 2).unwrap_or(0) as u32) << 16;
-        }
-        Ok(self.intern(hart, &[bits]))
+        let bits = I::fetch_alone(cpu, address)?;
+        Ok(self.intern(cpu, &[bits]))
     }
 
-    fn decode(&mut self, hart: &mut Hart, address: u64) -> Option<Block> {
-        let mut code = hart.ram.get(address, (PAGE_SIZE - address % PAGE_SIZE) as usize)?;
+    fn decode(&mut self, cpu: &mut Cpu<I>, address: u64) -> Option<Block> {
+        let mut code = cpu.ram.get(address, (PAGE_SIZE - address % PAGE_SIZE) as usize)?;
         let (mut instructions, mut size) = (Vec::with_capacity(MAX_OPS), 0);
-        while instructions.len() < MAX_OPS {
-            let (bits, len) = match *code {
-                [low, high, ..] if low & 3 != 3 => (u16::from_le_bytes([low, high]).into(), 2),
-                [a, b, c, d, ..] => (u32::from_le_bytes([a, b, c, d]), 4),
-                _ => break,
-            };
-            let place = hart.decoder.decode(bits).place;
-            if place == Place::Alone && size > 0 {
+        while instructions.len() < MAX_OPS
+            && let Some((bits, len)) = I::first_instruction(code)
+        {
+            let place = cpu.isa.decode(bits, None).place;
+            if matches!(place, Place::Alone | Place::ConditionalStore) && size > 0 {
                 break;
             }
             instructions.push(bits);
@@ -149,30 +160,30 @@ impl Blocks {
         if instructions.is_empty() {
             return None;
         }
-        hart.watch(address, size);
-        let block = self.intern(hart, &instructions);
+        cpu.watch(address, size);
+        let block = self.intern(cpu, &instructions);
         self.by_address.entry(address >> PAGE_BITS).or_default().insert((address % PAGE_SIZE) as u16, block);
         self.addresses += 1;
         Some(block)
     }
 
-    fn intern(&mut self, hart: &Hart, instructions: &[u32]) -> Block {
+    fn intern(&mut self, cpu: &Cpu<I>, instructions: &[u32]) -> Block {
         if let Some(&block) = self.by_contents.get(instructions) {
             return block;
         }
         let mut block = Block(Outline::new(self.ops.len() as u32, instructions.len() as u8).to_bits());
-        let (mut ops, mut offset, mut accesses) = (Vec::with_capacity(MAX_OPS), 0, 0);
+        let (mut ops, mut offset) = (Vec::<Op<I>>::with_capacity(MAX_OPS), 0);
         for (index, &bits) in (0..).zip(instructions) {
-            let decoded = hart.decoder.decode(bits);
-            accesses += decoded.op.accesses;
-            let uses = self.uses.entry(decoded.copies.as_ptr().addr()).or_default();
+            let Decoded { copies, operands, size, owner, place } =
+                cpu.isa.decode(bits, ops.last().map(|op| &op.operands));
+            let uses = self.uses.entry(copies.as_ptr().addr()).or_default();
             *uses += 1;
-            ops.push(Op { run: decoded.copies[*uses % decoded.copies.len()], index, offset, accesses, ..decoded.op });
-            offset += decoded.op.size;
-            if decoded.op.owner != Owner::NONE {
+            ops.push(Op { run: copies[*uses % copies.len()], operands, index, offset, size, owner });
+            offset += size;
+            if owner != Owner::NONE {
                 block.0 |= OWNED;
             }
-            if matches!(decoded.shape.class, timing::Class::Memory(timing::MemoryOp::StoreConditional, _)) {
+            if place == Place::ConditionalStore {
                 block.0 |= CONDITIONAL_STORE;
             }
         }
@@ -183,15 +194,15 @@ impl Blocks {
         block
     }
 
-    /// Runs a block at the hart's pc.
-    pub fn run(&mut self, block: Block, hart: &mut Hart) -> Stop {
-        self.ops.run_part(block.span(), hart)
+    /// Runs a block at the cpu's pc.
+    pub fn run(&mut self, block: Block, cpu: &mut Cpu<I>) -> Stop {
+        self.ops.run_part(block.span(), cpu)
     }
 
     /// The same for one that has not been truncated.
     #[inline(always)]
-    pub fn run_whole(&self, block: Block, hart: &mut Hart) -> Stop {
-        self.ops.run(block.span().start, hart)
+    pub fn run_whole(&self, block: Block, cpu: &mut Cpu<I>) -> Stop {
+        self.ops.run(block.span().start, cpu)
     }
 
     /// The encodings of a block's instructions.
@@ -206,12 +217,12 @@ impl Blocks {
     }
 
     /// Discards the blocks of the page that holds a physical address.
-    pub fn discard_page(&mut self, hart: &mut Hart, address: u64) {
+    pub fn discard_page(&mut self, cpu: &mut Cpu<I>, address: u64) {
         for offset in self.by_address.remove(&(address >> PAGE_BITS)).unwrap_or_default().into_keys() {
             self.recent[slot(address & !(PAGE_SIZE - 1) | u64::from(offset))] = NO_BLOCK;
             self.addresses -= 1;
         }
-        hart.unwatch_page(address);
+        cpu.unwatch_page(address);
     }
 
     /// Whether it is time for [`Blocks::clear`].
@@ -220,9 +231,9 @@ impl Blocks {
     }
 
     /// Discards everything. Serial numbers start again.
-    pub fn clear(&mut self, hart: &mut Hart) {
+    pub fn clear(&mut self, cpu: &mut Cpu<I>) {
         for page in std::mem::take(self).by_address.into_keys() {
-            hart.unwatch_page(page << PAGE_BITS);
+            cpu.unwatch_page(page << PAGE_BITS);
         }
     }
 }
