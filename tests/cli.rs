@@ -100,13 +100,11 @@ fn each_bad_file_gets_its_cause_and_its_exit_code() {
     for row in table.lines().skip(1) {
         let [file, _cause, pattern] = row.split('\t').collect::<Vec<_>>()[..] else { panic!("bad row: {row}") };
         let (code, reason, pattern) = match file {
-            // These are broken on any machine, which is the more useful thing to hear.
-            "swapped-a64.elf" | "stray-start-a64.elf" => (125, "refused", pattern),
-            _ if file.contains("-a64") || file.contains("-linux") || file == "other-libc.elf" => {
-                (125, "refused", "not supported yet")
-            }
+            _ if file.contains("-linux") || file == "other-libc.elf" => (125, "refused", "not supported yet"),
             "counting-rv.elf" => (124, "instruction_limit", pattern),
-            "forever-rv.elf" | "dozing-rv.elf" | "unprepared-rv.elf" | "bad-opcode-rv.elf" => (124, "stuck", pattern),
+            _ if ["forever", "dozing", "unprepared", "bad-opcode"].iter().any(|name| file.starts_with(name)) => {
+                (124, "stuck", pattern)
+            }
             _ => (125, "refused", pattern),
         };
         let mut command = folder.command("--max-instructions 1M --json out.json");
@@ -285,11 +283,11 @@ fn reserved_names_say_that_they_are_not_supported_yet() {
         folder.fails(command, 125, &["not supported yet"]);
         assert!(!help.contains(&format!("  {} ", command.split(' ').next().unwrap())));
     }
-    for option in ["--el", "--sysroot", "--initrd", "--append", "--bios", "--symbols", "--run", "--what-if"] {
+    for option in ["--sysroot", "--initrd", "--append", "--bios", "--symbols", "--run", "--what-if"] {
         folder.fails(&format!("seven.elf {option} 1"), 125, &[option, "not supported yet"]);
         assert!(!help.contains(option));
     }
-    for options in ["--core cortex-a55", "--mode process", "-- -v input"] {
+    for options in ["--mode process", "-- -v input"] {
         folder.fails(&format!("seven.elf {options}"), 125, &["not supported yet"]);
     }
 }

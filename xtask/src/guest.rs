@@ -9,6 +9,18 @@ use crate::files;
 use crate::tools::{self, GCC, OBJCOPY};
 
 pub const TARGET: [&str; 3] = ["-march=rv64gc", "-mabi=lp64d", "-mcmodel=medany"];
+/// For our own code, on either instruction set.
+pub const OPTIONS: [&str; 9] = [
+    "-O2",
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+    "-ffreestanding",
+    "-fno-math-errno",
+    "-fno-strict-aliasing",
+    "-ffunction-sections",
+    "-fdata-sections",
+];
 
 /// A file of the workloads' runtime.
 pub fn runtime(name: &str) -> PathBuf {
@@ -18,8 +30,7 @@ pub fn runtime(name: &str) -> PathBuf {
 /// The compiler, set up for our own code.
 pub fn compiler() -> Result<Command> {
     let mut gcc = GCC.command()?;
-    gcc.args(TARGET).args(["-O2", "-Wall", "-Wextra", "-Werror", "-ffreestanding", "-fno-math-errno"]);
-    gcc.args(["-fno-strict-aliasing", "-ffunction-sections", "-fdata-sections", "-I"]).arg(runtime(""));
+    gcc.args(TARGET).args(OPTIONS).arg("-I").arg(runtime(""));
     Ok(gcc)
 }
 

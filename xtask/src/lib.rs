@@ -1,5 +1,7 @@
-//! The developer commands behind `cargo xtask`. They drive the `simulate` binary and know nothing of its crates.
+//! The developer commands behind `cargo xtask`. They drive the `simulate` binary. Of its crates they use only
+//! the list of AArch64 encodings.
 
+mod aarch64;
 mod check;
 mod files;
 mod guest;
@@ -25,6 +27,8 @@ enum Task {
     Check(check::Options),
     /// Time the simulator beside QEMU (needs a cross compiler and QEMU)
     Speed(speed::Options),
+    /// Compare AArch64 instructions with QEMU, and their decoding with LLVM (needs both, and a cross compiler)
+    Differential(aarch64::Options),
     /// Write one random program
     Random(random::Options),
 }
@@ -37,6 +41,7 @@ pub fn run() -> anyhow::Result<()> {
         Task::Validate(options) => validate::run(&options),
         Task::Check(options) => check::run(&options),
         Task::Speed(options) => speed::run(&options),
+        Task::Differential(options) => aarch64::run(&options),
         Task::Random(options) => random::run(&options),
     }
 }

@@ -53,6 +53,19 @@ impl<T: Copy + Default> Filter<T> {
         (address & (!(PAGE_SIZE - 1) | (size as u64 - 1)) | context.0 == entry.tag).then_some(entry)
     }
 
+    /// The same for several units from `address` on, which must all lie in its page. Any low bit of `doubt` makes it miss.
+    #[inline(always)]
+    pub fn get_all(
+        &self,
+        address: u64,
+        (size, unit): (usize, usize),
+        doubt: u64,
+        context: Context,
+    ) -> Option<&Entry<T>> {
+        let (entry, last) = (&self.entries[slot(address)], address.wrapping_add((size - unit) as u64));
+        (last & (!(PAGE_SIZE - 1) | (unit as u64 - 1)) | doubt | context.0 == entry.tag).then_some(entry)
+    }
+
     /// `tagged` is whether the page's entry has bits that a mechanism reads.
     pub fn fill(&mut self, address: u64, physical: u64, context: Context, remark: T, tagged: bool) {
         if self.filled[usize::from(tagged)].len() >= 4 * ENTRIES {

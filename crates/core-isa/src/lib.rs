@@ -3,6 +3,7 @@
 //! A [`Cpu`] runs pre-decoded [`Blocks`] over RAM, and records what timing needs to know about them. It knows nothing
 //! of devices, files or time: when it needs one of those it stops, and says why. Each [`Isa`] has a folder.
 
+pub mod aarch64;
 mod blocks;
 mod cpu;
 mod filter;

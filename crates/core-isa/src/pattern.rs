@@ -33,6 +33,11 @@ impl Pattern {
         word & self.mask == self.bits
     }
 
+    /// A word that matches, with the free bits of `word`.
+    pub fn fill(self, word: u32) -> u32 {
+        word & !self.mask | self.bits
+    }
+
     /// Whether some word matches both.
     pub fn overlaps(self, other: Pattern) -> bool {
         (self.bits ^ other.bits) & self.mask & other.mask == 0

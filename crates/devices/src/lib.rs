@@ -1,7 +1,7 @@
-//! The devices of QEMU's RISC-V `virt` board, and two ways for a guest to call the host: HTIF and semihosting.
+//! The devices of QEMU's two `virt` boards, and three ways for a guest to call the host: HTIF, semihosting and PSCI.
 //!
-//! [`Virt`] holds them all. They know nothing of processors and have no clock: the caller passes the time, in ticks
-//! of [`TIMEBASE_HZ`].
+//! [`Virt`] holds RISC-V's and [`ArmVirt`] Arm's. They know nothing of processors and have no clock: the caller passes
+//! the time, in ticks of [`TIMEBASE_HZ`].
 //!
 //! | Address | Device | Access sizes |
 //! |---|---|---|
@@ -9,6 +9,9 @@
 //! | `0x0200_0000` | CLINT | 4, 8 |
 //! | `0x0c00_0000` | PLIC | 4 |
 //! | `0x1000_0000` | 16550 UART, on PLIC source 10 | any |
+//! | `0x0800_0000` | Arm: GICv2's distributor | any |
+//! | `0x0801_0000` | Arm: its CPU interface | 4 |
+//! | `0x0900_0000` | Arm: PL011 UART, on interrupt 33 | any |
 //!
 //! ```
 //! use devices::{Exit, Virt};
@@ -21,18 +24,25 @@
 //! # Ok::<(), devices::BusError>(())
 //! ```
 
+mod arm_virt;
 mod clint;
 mod console;
 mod finisher;
+mod gic;
 mod host;
 mod htif;
+mod pl011;
 mod plic;
+mod psci;
 mod semihosting;
 mod uart;
 mod virt;
 
+pub use arm_virt::ArmVirt;
 pub use clint::TIMEBASE_HZ;
 pub use console::{Console, OUTPUT_CAP};
+pub use gic::Signal;
 pub use host::{BadAddress, Exit, GuestMemory, HostCallError};
+pub use psci::{Power, psci};
 pub use semihosting::{Reply, Semihosting};
 pub use virt::{BusError, Interrupts, Virt};

@@ -1,4 +1,4 @@
-//! The board: which device answers at which address, and how the interrupts are wired.
+//! QEMU's RISC-V `virt` board: which device answers at which address, and how the interrupts are wired.
 
 use thiserror::Error;
 
@@ -19,7 +19,9 @@ enum Device {
 }
 
 /// Each device's base, its length, and the access sizes that it takes.
-const MAP: [(Device, u64, u64, &[usize]); 4] = [
+pub(crate) type Map<D> = &'static [(D, u64, u64, &'static [usize])];
+
+const MAP: Map<Device> = &[
     (Device::Uart, 0x1000_0000, 8, &[1, 2, 4, 8]),
     (Device::Clint, 0x0200_0000, 0xc000, &[4, 8]),
     (Device::Plic, 0x0c00_0000, 0x60_0000, &[4]),
@@ -76,12 +78,12 @@ impl Virt {
 
     /// Whether a device is at this physical address.
     pub fn is_device(address: u64) -> bool {
-        decode(address, 1).err() != Some(BusError::Unmapped)
+        decode(MAP, address, 1).err() != Some(BusError::Unmapped)
     }
 
     /// Loads `size` bytes from a device, zero-extended.
     pub fn read(&mut self, address: u64, size: usize, now: u64) -> Result<u64, BusError> {
-        let (device, offset) = decode(address, size)?;
+        let (device, offset) = decode(MAP, address, size)?;
         let value = match device {
             Device::Finisher => 0,
             Device::Clint => self.clint.read(offset, now),
@@ -96,7 +98,7 @@ impl Virt {
 
     /// Stores the low `size` bytes of `value` to a device. Check [`take_exit`](Self::take_exit) afterwards.
     pub fn write(&mut self, address: u64, size: usize, value: u64, now: u64) -> Result<(), BusError> {
-        let (device, offset) = decode(address, size)?;
+        let (device, offset) = decode(MAP, address, size)?;
         let value = low_bytes(value, size);
         match device {
             Device::Finisher => self.exit = self.exit.or(finisher::write(offset, value)),
@@ -180,8 +182,8 @@ impl Virt {
 }
 
 /// The device at an address, and the offset within it.
-fn decode(address: u64, size: usize) -> Result<(Device, u64), BusError> {
-    let found = MAP.iter().find(|&&(_, base, length, _)| address.wrapping_sub(base) < length);
+pub(crate) fn decode<D: Copy>(map: Map<D>, address: u64, size: usize) -> Result<(D, u64), BusError> {
+    let found = map.iter().find(|&&(_, base, length, _)| address.wrapping_sub(base) < length);
     let &(device, base, _, sizes) = found.ok_or(BusError::Unmapped)?;
     if sizes.contains(&size) && address.is_multiple_of(size as u64) {
         Ok((device, address - base))
@@ -190,6 +192,6 @@ fn decode(address: u64, size: usize) -> Result<(Device, u64), BusError> {
     }
 }
 
-fn low_bytes(value: u64, size: usize) -> u64 {
+pub(crate) fn low_bytes(value: u64, size: usize) -> u64 {
     value & u64::MAX >> (64 - 8 * size)
 }

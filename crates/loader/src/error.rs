@@ -153,14 +153,11 @@ pub enum LoadError {
 #[derive(Clone, Debug, Error, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Unsupported {
-    /// A bare-metal AArch64 program.
-    #[error("this is a valid AArch64 program, but AArch64 is not supported yet; build it for RV64")]
-    Aarch64,
-
     /// A statically linked Linux program.
     #[error(
         "this looks like a static {isa} Linux program, and those are not supported yet; \
-         build it as a bare-metal RV64 program linked at 0x80000000{}", if *isa == Isa::Rv64 { ", or pass --mode system if it is one" } else { "" } )]
+         build it as a bare-metal program linked at {:#x}, or pass --mode system if it is one", isa.ram_base()
+    )]
     StaticProgram {
         /// Its instruction set.
         isa: Isa,
@@ -169,7 +166,7 @@ pub enum Unsupported {
     /// A dynamically linked Linux program.
     #[error(
         "this is a dynamic {isa} Linux program (its interpreter is {interpreter}), and those are not supported yet; \
-         build it as a bare-metal RV64 program linked at 0x80000000"
+         build it as a bare-metal program linked at {:#x}", isa.ram_base()
     )]
     DynamicProgram {
         /// Its instruction set.
@@ -181,7 +178,7 @@ pub enum Unsupported {
     /// A Linux kernel as a flat `Image`.
     #[error(
         "this is a flat {isa} Linux kernel Image, and booting Linux is not supported yet; \
-         give a bare-metal RV64 ELF file linked at 0x80000000"
+         give a bare-metal ELF file linked at {:#x}", isa.ram_base()
     )]
     LinuxImage {
         /// Its instruction set.

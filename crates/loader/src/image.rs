@@ -127,7 +127,6 @@ impl<'a> Image<'a> {
             (Format::Vmlinux, ..) => Unsupported::Vmlinux { isa },
             (_, Some(path), Mode::Process) => Unsupported::DynamicProgram { isa, interpreter: path.clone() },
             (_, None, Mode::Process) => Unsupported::StaticProgram { isa },
-            _ if isa == Isa::Aarch64 => Unsupported::Aarch64,
             _ => return Ok(()),
         }))
     }

@@ -24,6 +24,8 @@ fn each_bad_case_matches_its_regex_or_is_a_valid_guest() {
         if is_hard_guest.iter().any(|name| file.starts_with(name)) {
             if file.ends_with("-rv.elf") {
                 assert!(load(&bytes).is_ok(), "{file}");
+            } else if file.ends_with("-a64.elf") {
+                assert_eq!(Image::parse(&bytes, None).unwrap().check_supported(), Ok(()), "{file}");
             } else {
                 assert_names(&bytes, "not supported yet");
             }

@@ -3,6 +3,7 @@
 use config::Settings;
 use core_isa::Isa;
 
+use crate::a55::A55Board;
 use crate::platform::Platform;
 use crate::rocket::RocketBoard;
 use crate::{Error, keys};
@@ -21,7 +22,7 @@ fn preset<P: Platform>() -> (&'static str, Result<Settings, config::Error>) {
 
 impl Default for Config {
     fn default() -> Self {
-        Config { cores: vec![preset::<RocketBoard>()] }
+        Config { cores: vec![preset::<RocketBoard>(), preset::<A55Board>()] }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! All but the folders of the two platforms is written once, over the traits in `platform.rs`.
 
+mod a55;
 mod board;
 mod clock;
 mod configuration;

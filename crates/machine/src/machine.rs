@@ -3,9 +3,10 @@
 use std::io::{Read, Write};
 use std::ops::Range;
 
-use loader::Image;
+use loader::{Image, Isa};
 use report::{Exit, Report};
 
+use crate::a55::A55Board;
 use crate::rocket::RocketBoard;
 use crate::system::System;
 use crate::{Config, Error, Limits};
@@ -17,6 +18,7 @@ pub struct Machine(Systems);
 
 enum Systems {
     Rocket(Box<System<RocketBoard>>),
+    A55(Box<System<A55Board>>),
 }
 
 /// Evaluates an expression for the system that a machine holds.
@@ -24,6 +26,7 @@ macro_rules! with {
     ($systems:expr, |$system:ident| $body:expr) => {
         match $systems {
             Systems::Rocket($system) => $body,
+            Systems::A55($system) => $body,
         }
     };
 }
@@ -45,7 +48,10 @@ impl Machine {
     pub fn new(program: &[u8], config: &Config) -> Result<Machine, Error> {
         let image = Image::parse(program, config.mode())?;
         image.check_supported()?;
-        Ok(Machine(Systems::Rocket(System::new(image, config)?)))
+        Ok(Machine(match image.isa() {
+            Isa::Aarch64 => Systems::A55(System::new(image, config)?),
+            _ => Systems::Rocket(System::new(image, config)?),
+        }))
     }
 
     /// Runs until the guest exits or can make no more progress.

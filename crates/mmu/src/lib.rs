@@ -1,4 +1,5 @@
-//! Address translation as Rocket does it: Sv39 walks, physical memory protection and a sectored TLB.
+//! Address translation as Rocket does it: Sv39 walks, physical memory protection and a sectored TLB. [`arm`] has the
+//! Cortex-A55's.
 //!
 //! The crate knows nothing of instructions or of time. A walk says which addresses it read, so that a caller can
 //! price it.
@@ -23,6 +24,7 @@
 //! assert_eq!(page.tag(), 5);
 //! ```
 
+pub mod arm;
 mod plru;
 mod pmp;
 pub mod sv39;

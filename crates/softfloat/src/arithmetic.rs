@@ -31,10 +31,12 @@ impl Env {
         }
     }
 
+    /// As [`Env::mul_add`], times 2^`scale` before it is rounded.
     #[inline(never)]
-    pub(crate) fn soft_mul_add<F: Format>(&mut self, a: u64, b: u64, c: u64) -> u64 {
+    pub fn mul_add_scaled<F: Format>(&mut self, a: u64, b: u64, c: u64, scale: i32) -> u64 {
         if F::is_finite(a) && F::is_finite(b) && F::is_finite(c) {
-            return self.round::<F>(sum(product::<F>(a, b), F::unpack(c), self.rounding));
+            let exact = sum(product::<F>(a, b), F::unpack(c), self.rounding);
+            return self.round::<F>(Number { exponent: exact.exponent + scale, ..exact });
         }
         let infinity_times_zero = (F::is_infinite(a) && F::is_zero(b)) || (F::is_zero(a) && F::is_infinite(b));
         if infinity_times_zero && !F::is_signalling(c) {

@@ -3,7 +3,7 @@
 use crate::format::{Fields, Number};
 use crate::{Env, Flags, Format, NanToInt};
 
-/// `i32`, `u32`, `i64` or `u64`. It cannot be implemented outside this crate.
+/// An integer of 16, 32 or 64 bits. It cannot be implemented outside this crate.
 pub trait Integer: sealed::Bounded {}
 
 mod sealed {
@@ -23,7 +23,7 @@ macro_rules! integers {
     )+};
 }
 
-integers!(i32, u32, i64, u64);
+integers!(i16, u16, i32, u32, i64, u64);
 
 impl Env {
     /// Converts `a` from the format `F` to the format `To`.
@@ -39,8 +39,30 @@ impl Env {
 
     /// Converts the integer `a` to the format `F`.
     pub fn int_to_float<I: Integer, F: Format>(&mut self, a: I) -> u64 {
+        self.fixed_to_float::<I, F>(a, 0)
+    }
+
+    /// The same for a number with this many bits behind its point.
+    #[inline]
+    pub fn fixed_to_float<I: Integer, F: Format>(&mut self, a: I, fraction_bits: u8) -> u64 {
         let a: i128 = a.into();
-        self.round::<F>(Number { negative: a < 0, exponent: 0, significand: a.unsigned_abs() })
+        self.round::<F>(Number { negative: a < 0, exponent: -i32::from(fraction_bits), significand: a.unsigned_abs() })
+    }
+
+    /// Rounds `a` to a whole number of the same format. That raises inexact only if it `must_be_exact`.
+    pub fn round_to_integral<F: Format>(&mut self, a: u64, must_be_exact: bool) -> u64 {
+        if F::is_nan(a) {
+            return self.propagate_nan::<F>(&[a]);
+        }
+        let Number { negative, exponent, significand } = F::unpack(a);
+        if exponent >= 0 {
+            return F::trim(a);
+        }
+        let (whole, inexact) = self.rounding.shift_right(negative, significand as u64, exponent.unsigned_abs());
+        if inexact && must_be_exact {
+            self.flags |= Flags::INEXACT;
+        }
+        self.round::<F>(Number { negative, exponent: 0, significand: whole.into() })
     }
 
     /// Rounds `a` to an integer in the current mode.
@@ -48,8 +70,15 @@ impl Env {
     /// A result that does not fit gives the nearer end of the type's range, and a NaN gives what
     /// [`Rules::nan_to_int`](crate::Rules::nan_to_int) says. Both are invalid, and neither is inexact.
     pub fn float_to_int<F: Format, I: Integer>(&mut self, a: u64) -> I {
+        self.float_to_fixed::<F, I>(a, 0)
+    }
+
+    /// The same for a result with this many bits behind its point.
+    #[inline]
+    pub fn float_to_fixed<F: Format, I: Integer>(&mut self, a: u64, fraction_bits: u8) -> I {
         if F::is_finite(a) {
             let Number { negative, exponent, significand } = F::unpack(a);
+            let exponent = exponent + i32::from(fraction_bits);
             let (magnitude, inexact) = if exponent >= 0 {
                 // A shift of 64 is already too large for every type.
                 ((significand << exponent.min(64)) as i128, false)

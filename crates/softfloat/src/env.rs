@@ -12,12 +12,20 @@ pub struct Env {
     pub flags: Flags,
     /// The architecture's choices.
     pub rules: Rules,
+    /// Whether a tiny result becomes zero, and raises underflow alone: in binary16, and in the wider formats.
+    pub flushes: [bool; 2],
 }
 
 impl Env {
     /// Rounds to nearest even, with no flag set.
     pub const fn new(rules: Rules) -> Self {
-        Self { rounding: Rounding::NearestEven, flags: Flags::NONE, rules }
+        Self { rounding: Rounding::NearestEven, flags: Flags::NONE, rules, flushes: [false; 2] }
+    }
+
+    /// Whether it flushes tiny results of this format.
+    #[inline]
+    pub fn flushes<F: crate::Format>(&self) -> bool {
+        self.flushes[usize::from(F::BITS > 16)]
     }
 }
 

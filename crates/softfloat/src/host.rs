@@ -38,7 +38,7 @@ impl Env {
     /// `a + b`.
     #[inline]
     pub fn add<F: Format>(&mut self, a: u64, b: u64) -> u64 {
-        if self.may_use_host::<F>() {
+        if self.may_use_host::<F>() && !self.flushes::<F>() {
             // A tiny sum is always exact, so it cannot underflow.
             let sum = on_host!(F, |a, b| a + b);
             if F::is_finite(sum) {
@@ -51,7 +51,7 @@ impl Env {
     /// `a - b`.
     #[inline]
     pub fn sub<F: Format>(&mut self, a: u64, b: u64) -> u64 {
-        if self.may_use_host::<F>() {
+        if self.may_use_host::<F>() && !self.flushes::<F>() {
             let difference = on_host!(F, |a, b| a - b);
             if F::is_finite(difference) {
                 return difference;
@@ -84,7 +84,7 @@ impl Env {
                 return sum;
             }
         }
-        self.soft_mul_add::<F>(a, b, c)
+        self.mul_add_scaled::<F>(a, b, c, 0)
     }
 
     /// `a / b`.

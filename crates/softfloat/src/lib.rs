@@ -22,7 +22,7 @@
 //! When rounding to nearest with [`Flags::INEXACT`] already set, binary32 and binary64 arithmetic runs on the host's
 //! FPU wherever that cannot change a result or a flag.
 //!
-//! Exceptions only set flags. There is no flush-to-zero mode and no alternative half-precision format.
+//! Exceptions only set flags. Tiny results can be flushed to zero; flushing operands is for the caller.
 
 mod arithmetic;
 mod compare;

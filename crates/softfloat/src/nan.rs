@@ -20,7 +20,7 @@ impl Env {
 
     /// The result of an operation with a NaN among its operands, which come in order of priority.
     #[cold]
-    pub(crate) fn propagate_nan<F: Format>(&mut self, operands: &[u64]) -> u64 {
+    pub fn propagate_nan<F: Format>(&mut self, operands: &[u64]) -> u64 {
         self.check_signalling::<F>(operands);
         let first = |test: fn(u64) -> bool| operands.iter().copied().find(|&x| test(x));
         match (self.rules.nan_result, first(F::is_signalling).or(first(F::is_nan))) {

@@ -62,6 +62,10 @@ impl Env {
     /// Rounds a number whose leading one is `deficit` places below that of the smallest normal number.
     #[cold]
     fn round_tiny<F: Format>(&mut self, negative: bool, significand: u64, deficit: u32) -> u64 {
+        if self.flushes::<F>() {
+            self.flags |= Flags::UNDERFLOW;
+            return F::with_sign(negative, 0);
+        }
         let shift = 63 - F::FRACTION_BITS;
         let (magnitude, inexact) = self.rounding.shift_right(negative, significand, shift + deficit);
         if inexact {
@@ -73,8 +77,9 @@ impl Env {
         F::with_sign(negative, magnitude)
     }
 
+    /// The result of an operation that is too large for the format.
     #[cold]
-    fn overflow<F: Format>(&mut self, negative: bool) -> u64 {
+    pub fn overflow<F: Format>(&mut self, negative: bool) -> u64 {
         self.flags |= Flags::OVERFLOW | Flags::INEXACT;
         let to_infinity = match self.rounding {
             Rounding::NearestEven | Rounding::NearestAway => true,

@@ -109,6 +109,8 @@ pub struct Outcomes {
     walks: [Walk; MAX_BATCH],
     /// What the batch's `FenceTranslations` removes.
     pub fence: Fence,
+    /// What translating took on an Arm core.
+    pub translations: crate::a55::Translations,
 }
 
 const KIND_SHIFT: u32 = 61;
@@ -116,7 +118,8 @@ const WALKED: u64 = 1 << 63;
 
 impl Default for Outcomes {
     fn default() -> Self {
-        Outcomes { first: [0; _], second: [0; _], walks: [Walk::default(); MAX_BATCH], fence: Fence::All }
+        let (walks, translations) = ([Walk::default(); MAX_BATCH], Default::default());
+        Outcomes { first: [0; _], second: [0; _], walks, fence: Fence::All, translations }
     }
 }
 
@@ -155,6 +158,7 @@ impl Outcomes {
         self.first[usize::from(op)]
     }
 
+    #[inline]
     pub(crate) fn operands(&self, op: u8) -> (u64, u64) {
         (self.get(op), self.second[usize::from(op)])
     }

@@ -43,7 +43,7 @@ impl<T: Default> Way<T> {
     }
 }
 
-/// Tags with random replacement. Lines are physical addresses divided by [`LINE_SIZE`].
+/// Tags, with random or least-recent replacement. Lines are physical addresses divided by [`LINE_SIZE`].
 #[derive(Clone, Debug)]
 pub(crate) struct Cache<T> {
     /// One less than the number of sets.
@@ -107,6 +107,33 @@ impl<T: Copy + Default> Cache<T> {
             self.hints[way.line as usize % HINTS] = way;
         }
         old
+    }
+
+    /// Enters a line in an empty way, or else in a random one. Gives what that held.
+    #[inline]
+    pub fn allocate(&mut self, way: Way<T>) -> Way<T> {
+        let first = self.first_way(way.line);
+        let empty = self.ways[first..][..self.associativity].iter().position(Way::is_empty);
+        (0..self.associativity.ilog2()).for_each(|_| self.step());
+        self.replace(empty.map_or(self.victim(way.line), |way| first + way), way)
+    }
+
+    /// Enters a line as the latest of its set. Gives the earliest, unless a way was empty.
+    #[inline]
+    pub fn push(&mut self, way: Way<T>) -> Way<T> {
+        let first = self.first_way(way.line);
+        let last = self.ways[first..][..self.associativity - 1].iter().position(Way::is_empty);
+        let last = first + last.unwrap_or(self.associativity - 1);
+        let old = self.replace(last, way);
+        self.ways.copy_within(first..last, first + 1);
+        self.ways[first] = way;
+        old
+    }
+
+    /// Removes a line.
+    #[inline]
+    pub fn take(&mut self, line: u64) -> Option<T> {
+        Some(self.replace(self.find(line)?, Way::empty()).payload)
     }
 
     /// Changes or empties every way that holds a line.

@@ -5,9 +5,10 @@
 //! turns instruction bits into [`Shape`]s. Nothing ties these to what the guest really executed, so a caller may add
 //! timing-only operations, with fetch and data addresses of their own.
 //!
-//! A core is a plain cycle-by-cycle rule over a small state. What it needs from large tables (caches, predictors) it
+//! A core is a plain rule over a small state. What it needs from large tables (caches, predictors) it
 //! asks through queries, so that in hot code the memo can replay the rule exactly without running it.
 
+pub mod a55;
 mod automaton;
 mod batch;
 mod cache;

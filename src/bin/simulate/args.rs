@@ -17,14 +17,14 @@ Exit codes:
   130              the run was interrupted
   2                wrong usage";
 
-/// Runs a program on a model of the Rocket core, and reports what each security mechanism cost in cycles
+/// Runs a program on a model of a Rocket or Cortex-A55 core, and reports what each security mechanism cost in cycles
 #[derive(Parser)]
 #[command(name = "simulate", version, after_help = AFTER_HELP, arg_required_else_help = true)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, args_override_self = true)]
 pub struct Args {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// A bare-metal RV64 program or kernel, as an ELF file
+    /// A bare-metal RV64 or AArch64 program or kernel, as an ELF file
     #[arg(required = true)]
     pub program: Option<PathBuf>,
     #[command(flatten)]
@@ -77,7 +77,7 @@ pub struct RunOptions {
 // In the order in which they apply.
 #[derive(clap::Args)]
 pub struct ConfigOptions {
-    /// Start from this core's preset [default: rocket]
+    /// Start from this core's preset: rocket or cortex-a55 [default: the one for the program]
     #[arg(long, value_name = "NAME")]
     pub core: Option<String>,
     /// Then apply this TOML file; may be repeated
@@ -92,9 +92,12 @@ pub struct ConfigOptions {
     /// The guest's RAM, such as 256MiB
     #[arg(long, value_name = "SIZE", allow_negative_numbers = true)]
     pub memory: Option<String>,
-    /// The source of any randomness; a bare-metal run has none
+    /// The source of any randomness, such as a master key
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     pub seed: Option<String>,
+    /// The exception level that an AArch64 kernel starts at [default: 1]
+    #[arg(long, value_name = "1|2", value_parser = ["1", "2"], hide_possible_values = true)]
+    pub el: Option<String>,
     /// Run the file as a kernel even if it looks like a Linux program
     #[arg(long, value_parser = [PossibleValue::new("system"), PossibleValue::new("process").hide(true)])]
     pub mode: Option<String>,
@@ -103,8 +106,6 @@ pub struct ConfigOptions {
 // Names that are fixed for features that are not supported yet.
 #[derive(clap::Args)]
 pub struct Reserved {
-    #[arg(long, hide = true)]
-    el: Option<OsString>,
     #[arg(long, hide = true)]
     sysroot: Option<OsString>,
     #[arg(long, hide = true)]
@@ -127,7 +128,6 @@ impl Reserved {
     /// The first of them that the user gave.
     pub fn given(&self) -> Option<&'static str> {
         let options = [
-            ("--el", self.el.as_ref()),
             ("--sysroot", self.sysroot.as_ref()),
             ("--initrd", self.initrd.as_ref()),
             ("--append", self.append.as_ref()),

@@ -10,7 +10,6 @@ use crate::input;
 pub fn config(options: &ConfigOptions) -> Result<Config> {
     let mut config = match options.core.as_deref() {
         None => Config::default(),
-        Some("cortex-a55") => return Err(not_yet("--core cortex-a55", "use --core rocket")),
         Some(name) => Config::preset(name)?,
     };
     for path in &options.files {
@@ -28,6 +27,7 @@ pub fn config(options: &ConfigOptions) -> Result<Config> {
         ("--functional", "engine.functional", options.functional.then_some("true")),
         ("--memory", "memory.size", options.memory.as_deref()),
         ("--seed", "seed", options.seed.as_deref()),
+        ("--el", "el", options.el.as_deref()),
         ("--mode", "mode", options.mode.as_deref()),
     ];
     for (option, key, value) in shorthands {

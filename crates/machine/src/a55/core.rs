@@ -1,0 +1,115 @@
+//! The Cortex-A55's keys, and its model as the run loop sees it.
+
+use config::{Key, Settings, Value};
+use core_isa::aarch64::{Aarch64, Pe};
+use timing::a55::{self, CONSTANTS, Code, Constant, Constants, CortexA55, Parameters, Scale};
+use timing::{Basis, Batch, Cause, Ledger, Source};
+
+use crate::free_run::FreeRun;
+use crate::platform::Core;
+use crate::{Error, keys};
+
+fn key(&Constant { name, default, scale, doc, .. }: &Constant) -> Key {
+    match scale {
+        Scale::Count(least, most) => Key::integer(name, default, least, most, doc),
+        Scale::PowerOfTwo(least, most) => Key::integer(name, default, least, most, doc).power_of_two(),
+        Scale::Bytes(least, most) => Key::size(name, default, least, most, doc).power_of_two(),
+    }
+}
+
+pub(super) fn keys() -> Vec<Key> {
+    CONSTANTS.iter().map(key).collect()
+}
+
+pub(super) fn constants(settings: &Settings) -> Result<Constants, Error> {
+    // Each cache's ways follow its size.
+    for pair in CONSTANTS.windows(2).filter(|pair| matches!(pair[0].scale, Scale::Bytes(..))) {
+        if settings.integer(&key(&pair[0])) > 0 {
+            keys::geometry(settings, &key(&pair[0]), &key(&pair[1]))?;
+        }
+    }
+    Ok(Constants::new(|name| match settings.get(name) {
+        Some(Value::Integer(value) | Value::Size(value)) => value,
+        _ => unreachable!("every constant is a key with a number"),
+    }))
+}
+
+impl Source<dyn Code> for FreeRun<'_, Aarch64> {
+    #[inline(always)]
+    fn code(&self) -> &dyn Code {
+        self.cpu
+    }
+}
+
+impl Core<Aarch64> for CortexA55 {
+    const WIDTH: u64 = 2;
+    type Parameters = Parameters;
+
+    fn parameters(settings: &Settings) -> Result<Parameters, Error> {
+        let (memo_bytes, memo_visits) = keys::memo(settings);
+        Ok(Parameters { constants: constants(settings)?, memo_bytes, memo_visits })
+    }
+
+    fn new(parameters: Parameters, entry: u64) -> Self {
+        CortexA55::new(parameters, entry)
+    }
+
+    fn advance(&mut self, batch: &Batch, pe: &Pe) {
+        self.advance(batch, pe);
+    }
+
+    #[inline(always)]
+    fn follow(&mut self, run: &mut FreeRun<Aarch64>) {
+        self.follow(run);
+    }
+
+    fn divert(&mut self, pe: &Pe) {
+        self.divert(pe.pc, &pe.outcomes, pe);
+    }
+
+    fn idle(&mut self, cycles: u64) {
+        self.idle(cycles);
+    }
+
+    fn forget(&mut self) {
+        self.forget();
+    }
+
+    #[inline]
+    fn clock(&self) -> u64 {
+        self.clock()
+    }
+
+    fn last_retirement(&self) -> u64 {
+        self.last_retirement()
+    }
+
+    fn worst_case(&self) -> (u64, u64) {
+        self.worst_case()
+    }
+
+    fn ledger(&self) -> Ledger {
+        self.ledger()
+    }
+
+    fn events(&self) -> Vec<(&'static str, u64)> {
+        let events = self.events();
+        vec![
+            ("icache_misses", events.icache_misses),
+            ("dcache_misses", events.dcache_misses),
+            ("dcache_writebacks", events.dcache_writebacks),
+            ("itlb_misses", events.itlb_misses),
+            ("dtlb_misses", events.dtlb_misses),
+            ("itlb_refills", events.itlb_refills),
+            ("dtlb_refills", events.dtlb_refills),
+            ("stage2_reads", events.stage2_reads),
+            ("prefetches", events.prefetches),
+            ("memory_reads", events.memory_reads),
+            ("memory_writes", events.memory_writes),
+        ]
+    }
+
+    fn basis(cause: Cause) -> Basis {
+        a55::basis(cause)
+    }
+}
