@@ -1,7 +1,7 @@
 //! What a hardware security mechanism costs, in cycles, on your own program.
 //!
-//! A [`Machine`] runs a bare-metal RV64 ELF file on a cycle-accurate model of the Rocket core, with RegVault II and
-//! SealPK. Its [`Report`] gives every cycle a cause and an owner.
+//! A [`Machine`] runs a bare-metal ELF file on a model of the Rocket core (RV64) or the Cortex-A55 (AArch64), with
+//! RegVault II and SealPK. Its [`Report`] gives every cycle a cause and an owner.
 //!
 //! ```
 //! use tollgate::{Config, Limits, Machine, Reason};

@@ -234,6 +234,18 @@ fn the_preset_then_files_then_keys_then_shorthands_apply() {
 }
 
 #[test]
+fn the_program_picks_the_core() {
+    let folder = Folder::new();
+    folder.write("arm.elf", common::read("examples/kernel-a64.elf"));
+    folder.run("arm.elf --json out.json").success();
+    assert_eq!(folder.result("out.json")["core"], "cortex-a55");
+    folder.fails("arm.elf --core rocket", 125, &["AArch64", "cortex-a55"]);
+    folder.fails("seven.elf --core cortex-a55", 125, &["RV64", "rocket"]);
+    folder.fails("seven.elf --el 2", 125, &["RV64", "el"]);
+    folder.fails("arm.elf --set sealpk.enabled=true", 125, &["AArch64", "sealpk.enabled"]);
+}
+
+#[test]
 fn a_bad_configuration_is_refused() {
     let folder = Folder::new();
     folder.write("typo.toml", "[memory]\nlatancy = 3\n");

@@ -1,10 +1,10 @@
-/* The kernel: it keeps a ledger, shares the processor between two tasks, and then stages five attacks on itself.
+/* The kernel: it keeps a ledger, shares the processor between two tasks, and then stages attacks on itself.
  *
  * Return addresses do not show in this file. The build encrypts them in every function of the kernel.
  */
 #include "kernel.h"
 
-enum { SLICE_MICROSECONDS = 500, ACCOUNTS = 256 };
+enum { ACCOUNTS = 256 };
 
 struct task tasks[TASKS];
 static struct task *current;
@@ -55,7 +55,11 @@ __attribute__((noipa)) static word deposit(const word *user_amounts, word count)
 word on_syscall(enum syscall number, word first, word second) {
     switch (number) {
     case SYS_DEPOSIT: return deposit((const word *)first, second);
+#ifdef LOG_PKEY
     case SYS_SEAL_LOG: arch_seal_log(); return 0;
+#else
+    case SYS_SEAL_LOG: break;
+#endif
     case SYS_YIELD: arch_set_timer(0); return 0;
     case SYS_REPORT: current->result = first; current->reported = true; return 0;
     case SYS_POKE: *(word *)first = second; return 0;
@@ -81,7 +85,7 @@ void kernel_main(void) {
 
 static void print_results(void) {
     if (tasks[CLERK].result != ledger[1]) fail("clerk: FAILED, the log and the ledger differ\n");
-    print("clerk: the sealed log and the kernel's ledger both total ");
+    print("clerk: the " LOG_NAME " and the kernel's ledger both total ");
     print_number(ledger[1]);
     print("\nintruder: counted ");
     print_number(tasks[INTRUDER].result);
@@ -97,8 +101,10 @@ static const struct attack {
 } attacks[] = {
     {attack_return_address, FAULT_WILD_JUMP, "  overwrite a return address  ", "it decrypts to an unmapped address"},
     {attack_credential, FAULT_INTEGRITY, "  forge a credential          ", "its integrity check fails"},
+#ifdef LOG_PKEY
     {attack_log, FAULT_KEY, "  write to the log            ", "its protection key forbids writes"},
     {attack_seal, FAULT_SEAL, "  unlock the log's key        ", "the key is sealed"},
+#endif
     {attack_context, FAULT_INTEGRITY, "  change a saved register     ", "the chain's check word is wrong"},
 };
 

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "arch.h" /* word, struct context, store_protected, load_protected and syscall */
+#include "arch.h" /* struct context, syscall, SLICE_MICROSECONDS, and LOG_PKEY where there is SealPK */
 
 /* ---- kernel.c ---- */
 
@@ -61,6 +61,11 @@ _Noreturn void arch_exit(unsigned code);
 /* ---- The port, in user mode ---- */
 
 #define LOG_CAPACITY 1022
+#ifdef LOG_PKEY
+#define LOG_NAME "sealed log"
+#else
+#define LOG_NAME "log"
+#endif
 
 struct log {
     word length;

@@ -74,6 +74,7 @@ void attack_credential(void) {
     syscall(SYS_UNNOTICED, 0, 0);
 }
 
+#ifdef LOG_PKEY
 /* Erases an entry of the log. */
 void attack_log(void) {
     the_log.entries[1] = 0;
@@ -85,6 +86,7 @@ void attack_seal(void) {
     log_unlock();
     attack_log();
 }
+#endif
 
 /* Changes one of the clerk's registers while it is saved in memory, and lets the clerk run. */
 void attack_context(void) {

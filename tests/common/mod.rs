@@ -10,6 +10,7 @@ use tollgate::{Config, Host, Machine, Report};
 
 /// Where RAM starts.
 pub const RAM: u64 = 0x8000_0000;
+pub const A64_RAM: u64 = 0x4000_0000;
 
 /// Copies the UART's input to its output up to a NUL, then exits with 0.
 pub const ECHO: &[u32] = &[
@@ -38,10 +39,19 @@ pub fn exits_with(code: u32) -> [u32; 4] {
 
 /// An RV64 executable with this code at the start of RAM.
 pub fn elf(code: &[u32]) -> Vec<u8> {
+    executable(243, RAM, code)
+}
+
+/// The same for AArch64.
+pub fn a64_elf(code: &[u32]) -> Vec<u8> {
+    executable(183, A64_RAM, code)
+}
+
+fn executable(isa: u64, ram: u64, code: &[u32]) -> Vec<u8> {
     let size = 4 * code.len() as u64;
     // Each field of the two headers, as its value and its width in bytes.
-    let file = [(2, 2), (243, 2), (1, 4), (RAM, 8), (64, 8), (0, 8), (0, 4), (64, 2), (56, 2), (1, 2), (64, 2), (0, 4)];
-    let segment = [(1, 4), (7, 4), (120, 8), (RAM, 8), (RAM, 8), (size, 8), (size, 8), (4, 8)];
+    let file = [(2, 2), (isa, 2), (1, 4), (ram, 8), (64, 8), (0, 8), (0, 4), (64, 2), (56, 2), (1, 2), (64, 2), (0, 4)];
+    let segment = [(1, 4), (7, 4), (120, 8), (ram, 8), (ram, 8), (size, 8), (size, 8), (4, 8)];
     let mut bytes = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
     for (value, width) in file.into_iter().chain(segment) {
         bytes.extend(&value.to_le_bytes()[..width]);
@@ -88,7 +98,8 @@ pub fn set_registers(machine: &mut Machine, registers: &[(&str, u64)]) {
 pub fn counts(machine: &Machine) -> Report {
     let mut report = machine.report();
     assert_eq!(report.causes.values().sum::<u64>(), report.cycles);
-    assert_eq!(report.causes["issue"], report.instructions);
+    let width = if report.core == "rocket" { 1 } else { 2 };
+    assert!((report.causes["issue"]..=width * report.causes["issue"]).contains(&report.instructions));
     for (name, mechanism) in &report.mechanisms {
         assert_eq!(mechanism.causes.values().sum::<u64>(), mechanism.cycles, "{name}");
     }

@@ -4,14 +4,14 @@ use tollgate::{Exit, Host, Limits, Machine, Reason, Report};
 
 use crate::common::asm::*;
 use crate::common::{at, counts, elf, exits_with, machine, read, set_registers};
-use crate::{EXAMPLE, FUNCTIONAL, TIMED};
+use crate::{A64_EXAMPLE, EXAMPLE, FUNCTIONAL, TIMED};
 
 /// Enough for a whole random program, or for the example to take many timer interrupts.
 const LIMIT: u64 = 200_000;
 
 fn programs() -> impl Iterator<Item = (String, Vec<u8>)> {
     let random = (1..=6).map(|seed| format!("validation/random/elf/seed-{seed}.elf"));
-    [EXAMPLE.to_owned()].into_iter().chain(random).map(|name| (name.clone(), read(&name)))
+    [A64_EXAMPLE, EXAMPLE].map(String::from).into_iter().chain(random).map(|name| (name.clone(), read(&name)))
 }
 
 fn outcome(mut machine: Machine, instructions: u64) -> (Report, String) {
@@ -20,7 +20,8 @@ fn outcome(mut machine: Machine, instructions: u64) -> (Report, String) {
 }
 
 fn moves_no_count(base: &str, setting: &str, instructions: u64) {
-    for (name, program) in programs() {
+    // Only Rocket has a RoCC.
+    for (name, program) in programs().skip(base.contains("rocc").into()) {
         let changed = outcome(machine(&program, &format!("{base} {setting}")), instructions);
         assert_eq!(changed, outcome(machine(&program, base), instructions), "{name}, {base}");
     }
@@ -92,10 +93,10 @@ fn stops() -> impl Iterator<Item = u64> {
 #[test]
 fn stepping_moves_no_count() {
     pausing_moves_no_count(|machine| {
-        let mut last = 0;
+        let (mut last, gap) = (0, u64::from(machine.report().core == "rocket"));
         while machine.instructions() < LIMIT / 2 && machine.step().reason == Reason::Running {
             let cycle = machine.retired().unwrap().cycle;
-            assert!(last < cycle && cycle <= machine.cycles());
+            assert!(last + gap <= cycle && cycle <= machine.cycles());
             last = cycle;
         }
     });
@@ -155,7 +156,7 @@ fn two_runs_give_the_same_json() {
 #[test]
 fn idle_mechanisms_move_no_count_and_are_not_reported() {
     let paged = read("validation/workloads/elf/user_syscalls.elf");
-    for program in programs().skip(1).map(|(_, program)| program).chain([paged]) {
+    for program in programs().skip(2).map(|(_, program)| program).chain([paged]) {
         let idle = outcome(machine(&program, TIMED), LIMIT);
         assert!(idle.0.mechanisms.is_empty());
         assert_eq!(idle, outcome(machine(&program, "regvault.enabled=false sealpk.enabled=false"), LIMIT));
@@ -163,14 +164,19 @@ fn idle_mechanisms_move_no_count_and_are_not_reported() {
 }
 
 #[test]
-fn the_example_is_slower_without_a_clb() {
-    let [with, without] = ["", "regvault.clb.entries=0"].map(|settings| {
-        let (report, _) = outcome(machine(&read(EXAMPLE), settings), u64::MAX);
-        assert_eq!(report.exit, Exit::exited(0));
-        report
+fn the_examples_are_slower_without_a_clb() {
+    let [rocket, a55] = [EXAMPLE, A64_EXAMPLE].map(|example| {
+        let [with, without] = ["", "regvault.clb.entries=0"].map(|settings| {
+            let (report, _) = outcome(machine(&read(example), settings), u64::MAX);
+            assert_eq!(report.exit, Exit::exited(0));
+            report
+        });
+        assert!(without.cycles > with.cycles);
+        assert!(without.mechanisms["regvault"].cycles > with.mechanisms["regvault"].cycles);
+        assert_eq!(without.mechanisms["regvault"].counter("clb.hits"), Some(0));
+        with
     });
-    assert!(without.cycles > with.cycles);
-    assert!(without.mechanisms["regvault"].cycles > with.mechanisms["regvault"].cycles);
-    assert_eq!(without.mechanisms["regvault"].counter("clb.hits"), Some(0));
-    assert_eq!(with.assumed_cycles, with.mechanisms["sealpk"].cycles);
+    assert_eq!((rocket.assumed_cycles, rocket.fitted_cycles), (rocket.mechanisms["sealpk"].cycles, 0));
+    assert!(a55.assumed_cycles > a55.mechanisms["regvault"].cycles + a55.causes["mispredict"]);
+    assert!(a55.fitted_cycles >= a55.causes["dcache"] / 2);
 }

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod aarch64;
 mod accuracy;
 mod api;
 mod cases;
@@ -15,3 +16,4 @@ mod stuck;
 const TIMED: &str = "engine.functional=false";
 const FUNCTIONAL: &str = "engine.functional=true";
 const EXAMPLE: &str = "examples/kernel.elf";
+const A64_EXAMPLE: &str = "examples/kernel-a64.elf";

@@ -11,10 +11,10 @@ use tollgate::{Limits, Machine, Report};
 
 use crate::common::asm::*;
 use crate::common::{RAM, config, counts, elf, machine, read, set_registers};
-use crate::{EXAMPLE, FUNCTIONAL};
+use crate::{A64_EXAMPLE, EXAMPLE, FUNCTIONAL};
 
 const INSTRUCTIONS: u64 = 4000;
-const SLOW: &str = "engine.memo=false engine.shortcuts=false engine.filters=false engine.blocks=false";
+pub const SLOW: &str = "engine.memo=false engine.shortcuts=false engine.filters=false engine.blocks=false";
 
 // Pages of RAM: the handler, the random code, three page tables, and then data.
 const BODY: u64 = RAM + 0x1000;
@@ -22,7 +22,7 @@ const BODY_WORDS: usize = 512;
 const TABLES: u64 = RAM + 0x2000;
 const PAGES: u64 = 64;
 
-fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
+pub fn check<S: Strategy>(cases: u32, strategy: S, test: impl Fn(S::Value)) {
     let (rng_seed, failure_persistence) = (RngSeed::Fixed(1), None);
     let mut runner =
         TestRunner::new(Config { cases, rng_seed, failure_persistence, max_shrink_iters: 0, ..Config::default() });
@@ -153,7 +153,7 @@ impl Guest {
 /// The counts, the integer registers and the output at the end of a short run.
 fn outcome(mut machine: Machine) -> (Report, Vec<u64>, Vec<u8>) {
     machine.run_until(&Limits::default().instructions(INSTRUCTIONS).cycles(50 * INSTRUCTIONS));
-    let registers = (1..32).map(|number| machine.register(&format!("x{number}")).unwrap()).collect();
+    let registers = (1..32).filter_map(|number| machine.register(&format!("x{number}")).ok()).collect();
     (counts(&machine), registers, machine.take_output())
 }
 
@@ -238,7 +238,8 @@ fn random_code_on_extreme_cores() {
 
 #[test]
 fn damaged_files_are_refused_or_run() {
-    let files = [EXAMPLE, "tests/cases/programs/htif-syscall.elf", "tests/cases/programs/semihosting.elf"].map(read);
+    let files = [EXAMPLE, A64_EXAMPLE, "tests/cases/programs/htif-syscall.elf", "tests/cases/programs/semihosting.elf"]
+        .map(read);
     let (refused, ran) = (Cell::new(0), Cell::new(0));
     let change = (0..3, any::<Index>(), prop_oneof![any::<u8>(), Just(0), Just(0xff)]);
     check(300, (0..files.len(), vec(change, 1..12), prop::option::weighted(0.1, any::<Index>())), |case| {

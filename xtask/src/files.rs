@@ -79,6 +79,14 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     attempt().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Puts a finished folder in its place, unless another run has just done so.
+pub fn move_folder(from: &Path, to: &Path) -> Result<()> {
+    match fs::rename(from, to) {
+        Err(error) if !to.is_dir() => Err(error).with_context(|| format!("cannot create {}", to.display())),
+        _ => Ok(()),
+    }
+}
+
 /// The SHA-256, in hexadecimal.
 pub fn hash(bytes: impl AsRef<[u8]>) -> String {
     format!("{:x}", Sha256::digest(bytes))

@@ -3,6 +3,7 @@
 
 mod aarch64;
 mod check;
+mod debian;
 mod files;
 mod guest;
 mod programs;
@@ -21,7 +22,7 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Compare the model's cycles with the RTL's (needs Verilator and a cross compiler)
+    /// Compare the models' cycles with Rocket's RTL and with Arm silicon (needs Verilator and cross compilers)
     Validate(validate::Options),
     /// Run riscv-tests and other programs built from source (needs a cross compiler and QEMU)
     Check(check::Options),

@@ -42,9 +42,6 @@ pub fn sources() -> Result<PathBuf> {
     for name in ["riscv-tests", "riscv-test-env", "eembc_coremark"] {
         fs::rename(vendor.join(name), kept.join(name))?;
     }
-    match fs::rename(kept, &folder) {
-        // Another run may have finished first.
-        Err(error) if !folder.is_dir() => Err(error).with_context(|| format!("cannot create {}", folder.display())),
-        _ => Ok(folder),
-    }
+    files::move_folder(&kept, &folder)?;
+    Ok(folder)
 }

@@ -1,4 +1,4 @@
-//! The fast path of memory: a direct-mapped table of virtual pages. A hit means aligned, translated, permitted and in
+//! The fast path of memory: a direct-mapped table of virtual pages. A hit means well aligned, translated, permitted and in
 //! RAM. Everything else takes one plain slow path, which fills the table.
 
 use mmu::{PAGE_BITS, PAGE_SIZE};
@@ -53,17 +53,12 @@ impl<T: Copy + Default> Filter<T> {
         (address & (!(PAGE_SIZE - 1) | (size as u64 - 1)) | context.0 == entry.tag).then_some(entry)
     }
 
-    /// The same for several units from `address` on, which must all lie in its page. Any low bit of `doubt` makes it miss.
+    /// The same for bytes at any alignment, which must all lie in one page. Any of the low four bits of what `doubt`
+    /// makes of the entry makes it miss.
     #[inline(always)]
-    pub fn get_all(
-        &self,
-        address: u64,
-        (size, unit): (usize, usize),
-        doubt: u64,
-        context: Context,
-    ) -> Option<&Entry<T>> {
-        let (entry, last) = (&self.entries[slot(address)], address.wrapping_add((size - unit) as u64));
-        (last & (!(PAGE_SIZE - 1) | (unit as u64 - 1)) | doubt | context.0 == entry.tag).then_some(entry)
+    pub fn get_all(&self, address: u64, size: usize, context: Context, doubt: impl Fn(&T) -> u64) -> Option<&Entry<T>> {
+        let (entry, last) = (&self.entries[slot(address)], address.wrapping_add(size as u64 - 1));
+        (last & !(PAGE_SIZE - 1) | doubt(&entry.remark) | context.0 == entry.tag).then_some(entry)
     }
 
     /// `tagged` is whether the page's entry has bits that a mechanism reads.

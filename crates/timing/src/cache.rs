@@ -1,5 +1,7 @@
 //! The tags of a set-associative cache. Data lives in the machine's memory, never here.
 
+use std::hint::select_unpredictable;
+
 /// Bytes in a cache line.
 pub const LINE_SIZE: u64 = 64;
 const HINTS: usize = 1024;
@@ -92,6 +94,32 @@ impl<T: Copy + Default> Cache<T> {
         Some(first + way?)
     }
 
+    /// The last way of a set that holds `wanted`, found without a branch: in code that misses, the host cannot
+    /// predict which.
+    #[inline(always)]
+    fn scan(&self, set_of: u64, wanted: u64) -> Option<usize> {
+        let first = self.first_way(set_of);
+        let last = |set: &[Way<T>]| {
+            (0..).zip(set).fold(0, |found, (at, way)| select_unpredictable(way.line == wanted, at + 1, found))
+        };
+        let found = match self.associativity {
+            4 => last(&self.ways[first..][..4]),
+            16 => last(&self.ways[first..][..16]),
+            ways => last(&self.ways[first..][..ways]),
+        };
+        (found > 0).then(|| first + found - 1)
+    }
+
+    /// Changes what the cache has for `line`, and gives what it had.
+    #[inline(always)]
+    pub fn update(&mut self, line: u64, change: impl FnOnce(T) -> T) -> Option<T> {
+        let index = self.scan(line, line)?;
+        let old = self.ways[index].payload;
+        self.ways[index].payload = change(old);
+        self.hints[line as usize % HINTS] = self.ways[index];
+        Some(old)
+    }
+
     /// The index that `line` would replace, even if another way is empty.
     #[inline]
     pub fn victim(&self, line: u64) -> usize {
@@ -112,18 +140,15 @@ impl<T: Copy + Default> Cache<T> {
     /// Enters a line in an empty way, or else in a random one. Gives what that held.
     #[inline]
     pub fn allocate(&mut self, way: Way<T>) -> Way<T> {
-        let first = self.first_way(way.line);
-        let empty = self.ways[first..][..self.associativity].iter().position(Way::is_empty);
         (0..self.associativity.ilog2()).for_each(|_| self.step());
-        self.replace(empty.map_or(self.victim(way.line), |way| first + way), way)
+        self.replace(self.scan(way.line, NO_LINE).unwrap_or(self.victim(way.line)), way)
     }
 
     /// Enters a line as the latest of its set. Gives the earliest, unless a way was empty.
     #[inline]
     pub fn push(&mut self, way: Way<T>) -> Way<T> {
         let first = self.first_way(way.line);
-        let last = self.ways[first..][..self.associativity - 1].iter().position(Way::is_empty);
-        let last = first + last.unwrap_or(self.associativity - 1);
+        let last = self.scan(way.line, NO_LINE).unwrap_or(first + self.associativity - 1);
         let old = self.replace(last, way);
         self.ways.copy_within(first..last, first + 1);
         self.ways[first] = way;
@@ -133,7 +158,7 @@ impl<T: Copy + Default> Cache<T> {
     /// Removes a line.
     #[inline]
     pub fn take(&mut self, line: u64) -> Option<T> {
-        Some(self.replace(self.find(line)?, Way::empty()).payload)
+        Some(self.replace(self.scan(line, line)?, Way::empty()).payload)
     }
 
     /// Changes or empties every way that holds a line.

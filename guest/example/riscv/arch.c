@@ -44,11 +44,6 @@ static void start_paging(void) {
 
 /* ---- Keys ---- */
 
-/* Each key is made from the master key when it is needed, so none is ever in memory. */
-#define derive_key(key, owner)                                                     \
-    regvault_set_key(key, regvault_encrypt(REGVAULT_KEY_MASTER, 2 * (key), owner, 0, 7), \
-                     regvault_encrypt(REGVAULT_KEY_MASTER, 2 * (key) + 1, owner, 0, 7))
-
 /* The firmware starts the kernel here. This never returns, so it may change the key of return addresses. */
 _Noreturn void arch_main(void) {
     derive_key(RETURN_KEY, 0);

@@ -1,17 +1,15 @@
-/* RISC-V: the part of the port that the shared code needs inline, and what each key protects. */
+/* RISC-V: the part of the port that the shared code needs inline. */
 #ifndef ARCH_H
 #define ARCH_H
 
-#include "regvault.h"
+#include "keys.h"
 #include "sealpk.h"
-
-/* One key for each kind of data, so that a ciphertext of one kind is useless as another. */
-#define RETURN_KEY REGVAULT_KEY_T
-#define DATA_KEY REGVAULT_KEY_A
-#define CONTEXT_KEY REGVAULT_KEY_B
 
 /* The protection key of the log's pages. All other pages have key 0. */
 #define LOG_PKEY 1
+
+/* About 50,000 cycles. */
+#define SLICE_MICROSECONDS 500
 
 /* A saved context: the pc, then x1 to x31, then the check word. */
 #define CONTEXT_WORDS 33
@@ -30,22 +28,10 @@
 
 #ifndef __ASSEMBLER__
 
-typedef unsigned long word;
-
 struct context {
     word chain[CONTEXT_WORDS]; /* first, where trap.S expects it */
     word pkr_row;              /* each task has its own rights to the log */
 };
-
-/* A 32-bit value takes a whole word: the other four bytes are the integrity check. The tweak is the word's address,
-   so one task's value cannot be copied over another's. */
-static inline void store_protected(word *place, unsigned value) {
-    *place = regvault_encrypt(DATA_KEY, value, place, 0, 3);
-}
-
-static inline unsigned load_protected(const word *place) {
-    return (unsigned)regvault_decrypt(DATA_KEY, *place, place, 0, 3);
-}
 
 /* A system call is like a function call: the kernel keeps only the registers that a function would. */
 static inline word syscall(word number, word first, word second) {

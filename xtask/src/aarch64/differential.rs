@@ -73,8 +73,9 @@ fn is_comparable(word: u32) -> bool {
     // In three classes with half precision it runs some reserved words, and aborts on others. LLVM judges those.
     let classes = [(0xaf7e_0c00, 0x0e70_0800), (0x8f7e_0c00, 0x0e78_0800), (0x9ff8_0c00, 0x0f00_0c00)];
     let is_reserved = classes.iter().any(|(mask, bits)| word & mask == *bits) && !encodings().any(|row| row.has(word));
-    // It leaves a sign above the result of `fcvtzs h, h, #n`.
-    !loops && !is_foreign && word != 0xd503_205f && !is_reserved && word & 0xfff0_fc00 != 0x5f10_fc00
+    // It leaves a sign above the result of `fcvtzs h, h, #n`, and does not fault on cleaning address 0.
+    let is_wrong = word & 0xfff0_fc00 == 0x5f10_fc00 || word & 0xffff_f01f == 0xd50b_701f;
+    !loops && !is_foreign && word != 0xd503_205f && !is_reserved && !is_wrong
 }
 
 impl Test {

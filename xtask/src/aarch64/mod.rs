@@ -3,6 +3,7 @@
 pub mod decoder;
 pub mod differential;
 mod operands;
+pub mod silicon;
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};

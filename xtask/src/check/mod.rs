@@ -1,5 +1,6 @@
 //! The checks that need a cross compiler and QEMU, and so are not part of `cargo test`.
 
+mod aarch64;
 mod riscv_tests;
 
 use std::fs;
@@ -8,7 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use crate::runner::{self, Counts, LATENCY, Model, ModelOption, Run};
-use crate::tools::{self, GCC, JobsOption, MAKE, OBJCOPY, QEMU};
+use crate::tools::{self, A64_GCC, A64_QEMU, GCC, JobsOption, LLVM_MC, MAKE, OBJCOPY, QEMU};
 use crate::validate::accuracy::{self, Comparison};
 use crate::validate::cases::{self, Case, Origin};
 use crate::validate::record;
@@ -33,15 +34,19 @@ struct Checker {
 type Check = fn(&Checker) -> Result<String>;
 
 pub fn run(options: &Options) -> Result<()> {
-    [GCC, OBJCOPY, MAKE, QEMU].into_iter().try_for_each(tools::Tool::require)?;
+    [GCC, OBJCOPY, MAKE, QEMU, A64_GCC, A64_QEMU, LLVM_MC].into_iter().try_for_each(tools::Tool::require)?;
     guest::picolibc()?;
     let checker = Checker { model: options.model.model()?, jobs: options.jobs.count() };
-    let checks: [(&str, Check); 5] = [
+    let checks: [(&str, Check); 9] = [
         ("riscv-tests", Checker::riscv_tests),
-        ("example kernel", Checker::example),
+        ("example kernels", Checker::example),
         ("semihosting", Checker::semihosting),
         ("random programs", Checker::random_programs),
         ("third-party programs", Checker::third_party),
+        ("AArch64 instructions", Checker::a64_instructions),
+        ("AArch64 system guests", Checker::a64_guests),
+        ("QEMU's bare-metal tests", Checker::qemus_tests),
+        ("Cortex-A55 beside silicon", Checker::silicon),
     ];
     let mut failed = Vec::new();
     for (name, check) in checks {
@@ -86,10 +91,13 @@ impl Checker {
         copy_folder(&files::root().join("guest"), &copy.path().join("guest"))?;
         fs::create_dir(copy.path().join("examples"))?;
         tools::output(MAKE.command()?.current_dir(&copy).args(["--always-make", "-C", "guest/example"]))?;
-        let built = copy.path().join("examples/kernel.elf");
-        self.both_ways(&built, |run| run.exited(&[0]))?;
-        let same = files::read(&built)? == files::read(&files::root().join("examples/kernel.elf"))?;
-        Ok(format!("builds and exits 0; it {} the committed file", if same { "equals" } else { "DIFFERS FROM" }))
+        let mut same = true;
+        for name in ["examples/kernel.elf", "examples/kernel-a64.elf"] {
+            let built = copy.path().join(name);
+            self.both_ways(&built, |run| run.exited(&[0])).context(name)?;
+            same &= files::read(&built)? == files::read(&files::root().join(name))?;
+        }
+        Ok(format!("both build and exit 0; they {} the committed files", if same { "equal" } else { "DIFFER FROM" }))
     }
 
     fn semihosting(&self) -> Result<String> {

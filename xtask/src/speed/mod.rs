@@ -4,14 +4,15 @@ mod measure;
 mod workloads;
 
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
 
-use crate::files;
 use crate::runner::{self, Model, ModelOption, Run};
 use crate::tools::{QEMU, TIME, VALGRIND};
 use crate::validate::accuracy::percent_above;
+use crate::{aarch64, files};
 use workloads::{HARD, HASH_TABLE, LARGE_CODE, MAIN, PAGED, QUICKSORT, REWRITE, Workload};
 
 /// What two runs of one program can differ by in peak memory.
@@ -19,8 +20,17 @@ const NOISE_MIB: f64 = 2.0;
 /// The bound that `docs/speed.md` states.
 const MOST_MIB: f64 = 400.0;
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Isa {
+    Rv64,
+    Aarch64,
+}
+
 #[derive(clap::Args)]
 pub struct Options {
+    /// Time only this instruction set beside QEMU
+    #[arg(long, conflicts_with_all = ["idle", "long", "rewrite", "against"])]
+    isa: Option<Isa>,
     /// Instead, count the host instructions that the idle mechanisms add (needs Valgrind)
     #[arg(long)]
     idle: bool,
@@ -62,7 +72,14 @@ pub fn run(options: &Options) -> Result<()> {
         ten_times_as_long(&model, &[REWRITE], |_| MOST_MIB)?;
     }
     if !options.idle && !growth {
-        beside_qemu(&model, options.runs)?;
+        if options.isa != Some(Isa::Aarch64) {
+            println!("RV64, on rocket");
+            rv64_beside_qemu(&model, options.runs)?;
+        }
+        if options.isa != Some(Isa::Rv64) {
+            println!("\nAArch64, on cortex-a55");
+            main_table(&model, MAIN.map(Workload::on_aarch64), options.runs)?;
+        }
     }
     println!("The programs are in {}", files::scratch("speed")?.display());
     Ok(())
@@ -83,7 +100,7 @@ impl Row {
     fn measure(model: &Model, workload: Workload, runs: u32, qemu_startup: f64) -> Result<Self> {
         let (name, elf) = (workload.name, workload.build()?);
         let for_qemu = if workload.uses_mechanism() { workload.build_plain()? } else { elf.clone() };
-        let qemu = measure::cpu_time(&mut runner::qemu("spike", &for_qemu)?, runs)?;
+        let qemu = measure::cpu_time(&mut qemu(workload, &for_qemu)?, runs)?;
         let seconds = |options: &[&str]| {
             let run = measure::cpu_time(model.command().args(options).arg(&elf), runs)?;
             let (ours, theirs) = (run.checksum, qemu.checksum);
@@ -152,25 +169,35 @@ fn geometric_mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     (values.map(f64::ln).sum::<f64>() / count).exp()
 }
 
-fn beside_qemu(model: &Model, runs: u32) -> Result<()> {
-    let tiny = files::validation("workloads/elf/fp_div.elf");
-    let startup = measure::cpu_time(&mut runner::qemu("spike", &tiny)?, 3)?.seconds;
+fn qemu(workload: Workload, elf: &Path) -> Result<Command> {
+    if workload.is_aarch64() { aarch64::qemu(elf, false) } else { runner::qemu("spike", elf) }
+}
+
+/// Prints the table of the main workloads. Gives QEMU's start-up time, and their mean simulated MHz.
+fn main_table(model: &Model, workloads: [Workload; 7], runs: u32) -> Result<(f64, f64)> {
+    let tiny = workloads[0].with_rounds(0);
+    let startup = measure::cpu_time(&mut qemu(tiny, &tiny.build()?)?, 3)?.seconds;
     println!(
         "CPU time, the fastest of {runs}. QEMU's start-up ({startup:.3} s) is subtracted; the simulator's is not."
     );
     println!("                          QEMU | timed                     | functional");
     println!("workload        M instr      s |      s  ratio  MIPS   MHz |      s  ratio  MIPS");
-    let measure_all = |workloads: &[Workload]| -> Result<Vec<Row>> {
-        let measure = |&workload: &Workload| {
-            Row::measure(model, workload, runs, startup).inspect(|row| println!("{}", row.line(workload.name)))
-        };
-        workloads.iter().map(measure).collect()
-    };
-    let main = measure_all(&MAIN)?;
-    let means = std::array::from_fn(|column| geometric_mean(main.iter().map(|row| row.figures()[column])));
+    let rows = measure_all(model, &workloads, runs, startup)?;
+    let means = std::array::from_fn(|column| geometric_mean(rows.iter().map(|row| row.figures()[column])));
     println!("{}\n", line("geometric mean", "", &Default::default(), means));
-    let hard = measure_all(&HARD)?;
-    let mhz = geometric_mean(main.iter().map(Row::mhz));
+    Ok((startup, geometric_mean(rows.iter().map(Row::mhz))))
+}
+
+fn measure_all(model: &Model, workloads: &[Workload], runs: u32, startup: f64) -> Result<Vec<Row>> {
+    let measure = |&workload: &Workload| {
+        Row::measure(model, workload, runs, startup).inspect(|row| println!("{}", row.line(workload.name)))
+    };
+    workloads.iter().map(measure).collect()
+}
+
+fn rv64_beside_qemu(model: &Model, runs: u32) -> Result<()> {
+    let (startup, mhz) = main_table(model, MAIN, runs)?;
+    let hard = measure_all(model, &HARD, runs, startup)?;
     println!("\nSimulated MHz, as a fraction of that mean:");
     for (workload, row) in HARD.iter().zip(hard) {
         println!("{:15} {:.2}{}", workload.name, row.mhz() / mhz, row.note);
@@ -180,18 +207,19 @@ fn beside_qemu(model: &Model, runs: u32) -> Result<()> {
 
 fn against(model: &Model, other: &Model) -> Result<()> {
     println!("CPU seconds, with both builds at once on one core");
-    println!("{:15} {:>6} {:>6} {:>6}", "workload", "other", "this", "ratio");
+    println!("{:17} {:>6} {:>6} {:>6}", "workload", "other", "this", "ratio");
     let compare = |workload: Workload| -> Result<f64> {
-        let (name, elf) = (workload.name, workload.build()?);
+        let (name, elf) =
+            (workload.name.to_owned() + if workload.is_aarch64() { " a64" } else { "" }, workload.build()?);
         let [(before, theirs), (after, ours)] =
             measure::side_by_side([other.command().arg(&elf), model.command().arg(&elf)])?;
         ensure!(ours == theirs, "{name}: this build gives {ours:?}, and the other {theirs:?}");
-        println!("{name:15} {before:6.2} {after:6.2} {:6.2}", after / before);
+        println!("{name:17} {before:6.2} {after:6.2} {:6.2}", after / before);
         Ok(after / before)
     };
     let main = MAIN.into_iter().map(compare).collect::<Result<Vec<_>>>()?;
-    println!("{:29} {:6.2}\n", "geometric mean", geometric_mean(main.into_iter()));
-    HARD.into_iter().try_for_each(|workload| compare(workload).map(drop))
+    println!("{:31} {:6.2}\n", "geometric mean", geometric_mean(main.into_iter()));
+    HARD.into_iter().chain(MAIN.map(Workload::on_aarch64)).try_for_each(|workload| compare(workload).map(drop))
 }
 
 fn idle_mechanisms(model: &Model) -> Result<()> {

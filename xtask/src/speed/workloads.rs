@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::{files, guest, programs, tools};
+use crate::{aarch64, files, guest, programs, tools};
 
 /// Enough message types for over 500 KB of code.
 const SERVER_TYPES: usize = 256;
@@ -17,6 +17,8 @@ enum Kind {
     Own,
     /// As `Own`, but it uses a mechanism, and has a `PLAIN` build for QEMU.
     Mechanism,
+    /// As `Repeated`, as an AArch64 kernel.
+    Aarch64,
     /// The server of `validation/real`, with a larger schema.
     Server,
 }
@@ -60,12 +62,21 @@ impl Workload {
         Self { rounds, ..self }
     }
 
+    /// For one of [`MAIN`]. It is longer, as this QEMU takes longer to start.
+    pub fn on_aarch64(self) -> Self {
+        Self { kind: Kind::Aarch64, rounds: 3 * self.rounds, ..self }
+    }
+
+    pub fn is_aarch64(self) -> bool {
+        self.kind == Kind::Aarch64
+    }
+
     pub fn uses_mechanism(self) -> bool {
         self.kind == Kind::Mechanism
     }
 
     pub fn build(self) -> Result<PathBuf> {
-        self.build_as("", &[])
+        self.build_as(if self.is_aarch64() { "-a64" } else { "" }, &[])
     }
 
     /// The build that QEMU can run.
@@ -80,9 +91,9 @@ impl Workload {
         let inputs = match kind {
             Kind::Own | Kind::Mechanism => vec![files::validation(format!("speed/{name}.c"))],
             Kind::Server => vec![server_messages()?, files::validation("real/server/server.c")],
-            Kind::Repeated => {
+            Kind::Repeated | Kind::Aarch64 => {
                 let object = folder.path().join("workload.o");
-                let mut gcc = guest::compiler()?;
+                let mut gcc = if self.is_aarch64() { aarch64::compiler()? } else { guest::compiler()? };
                 // One section each for code and data, which `state.ld` expects.
                 gcc.args([
                     "-fno-function-sections",
@@ -98,7 +109,11 @@ impl Workload {
             }
         };
         let flags: Vec<_> = defines.iter().map(|&flag| flag.to_owned()).chain([format!("-DROUNDS={rounds}")]).collect();
-        guest::link(&inputs, &flags, &elf)?;
+        if self.is_aarch64() {
+            aarch64::link(&inputs, &flags, &elf)?
+        } else {
+            guest::link(&inputs, &flags, &elf)?
+        }
         Ok(elf)
     }
 }

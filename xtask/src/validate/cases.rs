@@ -46,9 +46,12 @@ pub enum Group {
     Random,
     /// Programs with and without a protection
     Pairs,
+    /// The Cortex-A55 beside published measurements; this one needs no RTL
+    Silicon,
 }
 
 impl Group {
+    /// Those that the RTL runs.
     pub const ALL: [Group; 5] = [Group::Workloads, Group::Latency, Group::Real, Group::Random, Group::Pairs];
 
     pub fn name(self) -> &'static str {
@@ -58,6 +61,7 @@ impl Group {
             Group::Real => "real",
             Group::Random => "random",
             Group::Pairs => "pairs",
+            Group::Silicon => "silicon",
         }
     }
 }
@@ -147,6 +151,7 @@ pub fn list(group: Group, seeds: impl Iterator<Item = u64>, random_origin: Origi
                 }
             }
         }
+        Group::Silicon => {}
         Group::Real => {
             cases.push(Case::program(group, "server", Origin::Committed, Variant::Plain)?);
             for name in BENCHMARKS.iter().chain(&["coremark"]) {

@@ -94,6 +94,12 @@ fn run_groups(options: &Options, model: &Model) -> Result<()> {
             summaries.push(accuracy::summarise(&title, &compared, &mut failures));
         }
     }
+    if options.groups.is_empty() || options.groups.contains(&Group::Silicon) {
+        match crate::aarch64::silicon::compare(model) {
+            Ok(table) => println!("The Cortex-A55 beside silicon\n\n{table}"),
+            Err(error) => failures.push(format!("silicon, {error:#}")),
+        }
+    }
     println!("{}", summaries.join("\n"));
     ensure!(failures.is_empty(), "validation failed\n{}", failures.join("\n"));
     Ok(())

@@ -19,7 +19,8 @@ const MAINTAINS: u32 = 1 << 8;
 #[derive(Clone, Copy, Default)]
 pub struct Remark {
     marks: Marks,
-    takes_misaligned: bool,
+    /// All ones if accesses must be aligned, else zero.
+    strictness: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +56,13 @@ impl Pe {
         self.x(op.rn) & u64::from(op.mask)
     }
 
+    /// What is wrong with the alignment of an access to a page.
+    #[inline(always)]
+    fn doubt(&self, op: &Op, transfer: Transfer) -> impl Fn(&Remark) -> u64 + use<> {
+        let (stack, own) = (self.stack_misalignment(op), transfer.address & (transfer.unit as u64 - 1));
+        move |remark| stack | own & remark.strictness
+    }
+
     #[inline(always)]
     fn context_for(&self, style: Style) -> Context {
         if style == Style::Unprivileged { self.isa.unprivileged_context } else { self.data_context }
@@ -69,17 +77,24 @@ impl Pe {
 
     /// The bytes that a load reads, if the filter allows it.
     #[inline(always)]
-    pub(super) fn loadable(&mut self, op: &Op, Transfer { address, size, unit, style }: Transfer) -> Option<&[u8]> {
-        let &entry = self.loads.get_all(address, (size, unit), self.stack_misalignment(op), self.context_for(style))?;
+    pub(super) fn loadable(
+        &mut self,
+        op: &Op,
+        transfer @ Transfer { address, size, style, .. }: Transfer,
+    ) -> Option<&[u8]> {
+        let &entry = self.loads.get_all(address, size, self.context_for(style), self.doubt(op, transfer))?;
         let physical = self.pass_filter(op, address, entry);
         self.ram.get(physical, size)
     }
 
     /// The same for a store.
     #[inline(always)]
-    pub(super) fn storable(&mut self, op: &Op, Transfer { address, size, unit, style }: Transfer) -> Option<&mut [u8]> {
-        let &entry =
-            self.stores.get_all(address, (size, unit), self.stack_misalignment(op), self.context_for(style))?;
+    pub(super) fn storable(
+        &mut self,
+        op: &Op,
+        transfer @ Transfer { address, size, style, .. }: Transfer,
+    ) -> Option<&mut [u8]> {
+        let &entry = self.stores.get_all(address, size, self.context_for(style), self.doubt(op, transfer))?;
         let physical = self.pass_filter(op, address, entry);
         self.ram.get_mut(physical, size)
     }
@@ -158,7 +173,7 @@ impl Pe {
             Access::Modify if self.loads.get(address, 1, context).is_none() => None,
             _ => self.stores.get(address, 1, context).or(self.guarded_stores.get(address, 1, context)),
         };
-        if let Some(entry) = known.filter(|entry| entry.remark.takes_misaligned || !is_odd) {
+        if let Some(entry) = known.filter(|entry| entry.remark.strictness == 0 || !is_odd) {
             return Ok((address.wrapping_add(entry.offset), entry.remark.marks));
         }
         let mut request = self.request(access, transfer.style == Style::Unprivileged);
@@ -178,7 +193,8 @@ impl Pe {
         let is_cached = translation.memory == Memory::Cached || self.isa.options.caches_all;
         let marks = if is_cached { Marks::empty() } else { Marks::UNCACHED };
         if is_filtered && self.shortcuts.filters && verdict == Verdict::Allow {
-            let remark = Remark { marks, takes_misaligned: translation.memory != Memory::Device };
+            let is_strict = translation.memory == Memory::Device || self.isa.regime.sctlr & sctlr::A != 0;
+            let remark = Remark { marks, strictness: if is_strict { u64::MAX } else { 0 } };
             if access.reads() {
                 self.loads.fill(address, physical, context, remark, tag != 0);
             }

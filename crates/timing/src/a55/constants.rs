@@ -95,7 +95,7 @@ constants! {
     tlb_entries "tlb.entries" = 1024, PowerOfTwo(1, 65536), Documented [Itlb Dtlb] "entries of the main TLB";
     walk_entries "tlb.walk_entries" = 64, PowerOfTwo(1, 65536), Documented [Itlb Dtlb] "entries of the walk cache";
     ipa_entries "tlb.ipa_entries" = 64, PowerOfTwo(1, 65536), Documented [Stage2] "entries of the IPA cache";
-    tlb_latency "tlb.latency" = 2, CYCLES, Assumed [Itlb Dtlb] "what a lookup in the main TLB adds";
+    tlb_latency "tlb.latency" = 1, CYCLES, Fitted [Itlb Dtlb] "what a lookup in the main TLB adds";
     walk_step "tlb.walk_step" = 3, CYCLES, Assumed [Itlb Dtlb Stage2] "each read of a walk, beside its cache miss";
 
     mispredict "branch.mispredict" = 8, CYCLES, Documented [Mispredict] "cycles lost to a misprediction";

@@ -79,10 +79,8 @@ impl Memory {
 
     /// A line that misses, or was fetched ahead, has the next one in its page fetched ahead.
     pub fn fetch(&mut self, line: u64, now: u64) -> u64 {
-        let found = match self.instructions.find(line) {
-            Some(index) => self.instructions.replace(index, Way { line, payload: Line(0) }).payload,
-            None => Line::new(self.fill_instructions(line, now, false), Line::EARLY),
-        };
+        let found = self.instructions.update(line, |_| Line(0));
+        let found = found.unwrap_or_else(|| Line::new(self.fill_instructions(line, now, false), Line::EARLY));
         if found.has(Line::EARLY)
             && !(line + 1).is_multiple_of(PAGE_LINES)
             && self.instructions.find(line + 1).is_none()
@@ -124,10 +122,8 @@ impl Memory {
     /// Marks a line as used if L1 has it, and gives what it was.
     #[inline]
     fn touch(&mut self, line: u64, writes: bool, now: u64) -> Option<Line> {
-        let (index, old) = (self.data.find(line)?, self.data.get(line)?);
-        let arrival = if old.arrival() > now { old.arrival() } else { 0 };
-        self.data.replace(index, Way { line, payload: Line::new(arrival, old.0 & Line::DIRTY | u64::from(writes)) });
-        Some(old)
+        let arrival = |old: Line| if old.arrival() > now { old.arrival() } else { 0 };
+        self.data.update(line, |old| Line::new(arrival(old), old.0 & Line::DIRTY | u64::from(writes)))
     }
 
     /// `virtual_line` is for the prefetcher.

@@ -135,7 +135,12 @@ impl Pe {
             all().for_each(|counter| self.isa.pmu.counts[counter] = self.current(counter).0);
         }
         self.isa.pmu.since = (self.clock, self.retired, self.level());
-        self.isa.has_news |= self.has(Reg::PMINTENSET_EL1, u64::MAX);
+    }
+
+    /// Whether the level has changed, and with it perhaps what counts towards an interrupt.
+    #[inline]
+    pub(super) fn may_arm_pmu(&self) -> bool {
+        self.has(Reg::PMINTENSET_EL1, u64::MAX) && self.isa.pmu.since.2 != self.level()
     }
 
     #[inline]

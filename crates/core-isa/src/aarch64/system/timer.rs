@@ -94,7 +94,7 @@ impl Pe {
     /// Whether [`Pe::private_lines`] may have changed, other than by the passing of time.
     #[inline]
     pub fn has_news(&self) -> bool {
-        self.isa.has_news
+        self.isa.has_news || self.may_arm_pmu()
     }
 
     /// When its own interrupt lines are high.

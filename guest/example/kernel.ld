@@ -1,9 +1,8 @@
-/* Each part starts on a page of its own, because arch.c gives each its own permissions. */
+/* Each part starts on a page of its own, because arch.c gives each its own permissions. The Makefile gives
+   the address. */
 ENTRY(_start)
 
 SECTIONS {
-    . = 0x80000000;
-
     .text : {
         kernel_code = .;
         *(.text.start)
@@ -27,4 +26,5 @@ SECTIONS {
         . = ALIGN(4096);
         image_end = .;
     }
+    /DISCARD/ : { *(.note.gnu.property) }
 }
