@@ -47,8 +47,8 @@ void setup(void) {
     leaves[HOLE_PAGE] = 0;
     middle[0] = (uint64_t)leaves | 3;
     root_table[WINDOW >> 30] = (uint64_t)middle | 3;
-    // EL0 may also use the masks and the cache operations.
-    __asm__ volatile("dsb sy; msr sctlr_el1, %0; isb" ::"r"(0x34d05a05ul) : "memory");
+    // EL0 may also use the masks, the cache operations and `wfe`, which QEMU never traps.
+    __asm__ volatile("dsb sy; msr sctlr_el1, %0; isb" ::"r"(0x34d45a05ul) : "memory");
 }
 
 static uint64_t digest(uint64_t sum, const uint64_t *words, size_t count) {

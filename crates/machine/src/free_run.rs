@@ -32,6 +32,8 @@ pub(crate) struct FreeRun<'a, I: Isa> {
     pub cpu: &'a mut Cpu<I>,
     blocks: &'a Blocks<I>,
     horizon: Horizon,
+    /// A copy of the processor's, which can stay in a register.
+    slept: u64,
     /// The page of the pc, and the distance to its frame. Whatever changes a translation ends the run.
     page: u64,
     offset: u64,
@@ -76,8 +78,8 @@ pub(crate) fn functional<I: Isa>(
 impl<'a, I: Isa> FreeRun<'a, I> {
     #[inline(always)]
     fn new(cpu: &'a mut Cpu<I>, blocks: &'a Blocks<I>, horizon: Horizon) -> Self {
-        let block = Block::default();
-        FreeRun { cpu, blocks, horizon, page: u64::MAX, offset: 0, block, taken: u8::MAX, unfinished: None }
+        let (block, slept) = (Block::default(), cpu.slept);
+        FreeRun { cpu, blocks, horizon, slept, page: u64::MAX, offset: 0, block, taken: u8::MAX, unfinished: None }
     }
 
     #[inline(always)]
@@ -116,7 +118,7 @@ impl<'a, I: Isa> FreeRun<'a, I> {
 impl<I: Isa> Feed for FreeRun<'_, I> {
     #[inline(always)]
     fn next(&mut self, clock: u64) -> bool {
-        self.run_block(clock - self.cpu.slept).is_some()
+        self.run_block(clock - self.slept).is_some()
     }
 
     #[inline(always)]

@@ -67,7 +67,7 @@ fn is_comparable(word: u32) -> bool {
         || goes_back(0xff00_0000, 0x5400_0000, 0x00ff_ffe0)
         || goes_back(0x7e00_0000, 0x3400_0000, 0x00ff_ffe0)
         || goes_back(0x7e00_0000, 0x3600_0000, 0x0007_ffe0);
-    // QEMU does not trap `wfe`, and its core has other ID registers and other ones of its own.
+    // QEMU's core has other ID registers and other ones of its own.
     let is_system = word & 0xffc0_0000 == 0xd500_0000;
     let is_foreign = is_system && word >> 19 & 3 >= 2 && !USER_REGISTERS.contains(&(word >> 5 & 0xffff));
     // In three classes with half precision it runs some reserved words, and aborts on others. LLVM judges those.
@@ -75,7 +75,7 @@ fn is_comparable(word: u32) -> bool {
     let is_reserved = classes.iter().any(|(mask, bits)| word & mask == *bits) && !encodings().any(|row| row.has(word));
     // It leaves a sign above the result of `fcvtzs h, h, #n`, and does not fault on cleaning address 0.
     let is_wrong = word & 0xfff0_fc00 == 0x5f10_fc00 || word & 0xffff_f01f == 0xd50b_701f;
-    !loops && !is_foreign && word != 0xd503_205f && !is_reserved && !is_wrong
+    !loops && !is_foreign && !is_reserved && !is_wrong
 }
 
 impl Test {
@@ -229,5 +229,6 @@ pub fn compare(model: &Model, seed: u64, count: usize, jobs: usize) -> Result<St
     ensure!(by_row.is_empty(), "instructions differ from QEMU's: {by_row:?}\n{text}");
     let has_test = |encoding: &Encoding| tests.iter().any(|(test, _)| encoding.has(test.code[1]));
     let missing: Vec<_> = encodings().filter(|encoding| !has_test(encoding)).map(Encoding::name).collect();
-    Ok(format!("{} instructions agree with QEMU, from all {} rows but {missing:?}", tests.len(), encodings().count()))
+    let but = if missing.is_empty() { String::new() } else { format!(" but {missing:?}") };
+    Ok(format!("{} instructions agree with QEMU, from all {} rows{but}", tests.len(), encodings().count()))
 }
