@@ -39,7 +39,7 @@ fn a_key_of_the_other_core_is_refused() {
     for (program, setting) in
         [(&a64, "sealpk.enabled=true"), (&a64, "regvault.attach=rocc"), (&rv64, "el=2"), (&rv64, "l3.size=0")]
     {
-        let message = Machine::new(program, &config(setting)).err().expect(setting).to_string();
+        let message = Machine::new(program, &config(setting)).expect_err(setting).to_string();
         assert!(message.contains(setting.split('=').next().unwrap()), "{message}");
     }
 }

@@ -99,7 +99,7 @@ impl Test {
             if word & 0x3b20_0c00 == 0x3820_0800 {
                 test.index = rng.signed(10) as i32;
                 // Twice the base may be Device memory, whose alignment QEMU does not check.
-                test.base &= if (word >> 5 ^ word >> 16) % 32 == 0 { !15 } else { !0 };
+                test.base &= if (word >> 5 ^ word >> 16).is_multiple_of(32) { !15 } else { !0 };
             }
         }
         let is_exclusive_store = word & 0x3fc0_0000 == 0x0800_0000;

@@ -237,7 +237,7 @@ impl Pe {
         let details = match transfer.style {
             Style::Maintenance => MAINTAINS | WRITES,
             _ if fault.intermediate.is_none() || fault.on_walk => u32::from(writes) * WRITES,
-            _ => u32::from(writes) * WRITES | instructions::syndrome(op.word),
+            _ => (u32::from(writes) * WRITES) | instructions::syndrome(op.word),
         };
         self.abort_access(op, self.abort(class::DATA_ABORT, address, fault, details))
     }

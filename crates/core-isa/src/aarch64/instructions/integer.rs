@@ -406,7 +406,7 @@ rows! {
         a.checked_div(b).unwrap_or(0)
     });
     "sdiv"   ". 00 11010110 ..... 000011 ..... ....." two(EARLY), divide(Arithmetic::SignedDivide) => binary!(|pe, op, a, b| {
-        pe.outcomes.set_operands(op.index, (a as S).unsigned_abs() as u64, (b as S).unsigned_abs() as u64);
+        pe.outcomes.set_operands(op.index, i128::from(a as S).unsigned_abs() as u64, i128::from(b as S).unsigned_abs() as u64);
         if b == 0 { 0 } else { (a as S).wrapping_div(b as S) as U }
     });
 

@@ -55,5 +55,5 @@ pub(super) fn cache_size(options: &Options, selection: u64) -> u64 {
     let index = if selection < 2 { selection } else { selection / 2 + 1 };
     caches
         .nth(index as usize)
-        .map_or(0, |(size, ways)| (size / LINE_SIZE / ways - 1) % (1 << 15) << 13 | (ways - 1) << 3 | 2)
+        .map_or(0, |(size, ways)| ((size / LINE_SIZE / ways - 1) % (1 << 15)) << 13 | (ways - 1) << 3 | 2)
 }
