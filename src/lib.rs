@@ -1,6 +1,6 @@
 //! What a hardware security mechanism costs, in cycles, on your own program.
 //!
-//! A [`Machine`] runs a bare-metal ELF file on a model of the Rocket core (RV64) or the Cortex-A55 (AArch64), with
+//! A [`Machine`] runs a bare-metal program, a Linux program or a kernel on a model of the Rocket core (RV64) or the Cortex-A55 (AArch64), with
 //! RegVault II and SealPK. Its [`Report`] gives every cycle a cause and an owner.
 //!
 //! ```
@@ -21,8 +21,8 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-pub use machine::{Config, Error, Limits, Machine, Retired};
-pub use report::{Counters, Error as JsonError, Exit, Host, Mechanism, Part, Reason, Report};
+pub use machine::{Config, Error, Launch, Limits, Machine, Retired, Snapshot};
+pub use report::{Counters, Error as JsonError, Exit, Host, Mechanism, Part, Reason, Region, Report};
 
 /// Reads a count as people write it: `10M`, `1e9`, `1_000`.
 pub fn parse_count(text: &str) -> Result<u64, Error> {

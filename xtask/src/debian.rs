@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result};
 
 use crate::files;
-use crate::tools::{self, APT_GET, TAR};
+use crate::tools::{self, APT_GET, DPKG_DEB, TAR};
 
 const KEYRING: &str = "/usr/share/keyrings/debian-archive-keyring.gpg";
 
@@ -23,21 +23,30 @@ pub fn source(suite: &str, package: &str) -> Result<PathBuf> {
     })
 }
 
-/// A folder of the cache. `fill` is given a folder to work in, and the one that will be kept.
+/// Binary packages, unpacked into one folder.
+pub fn binaries(suite: &str, architecture: &str, packages: &[&str]) -> Result<PathBuf> {
+    cached(&format!("{suite}-{architecture}-{}", packages.join("+")), |work, kept| {
+        tools::output(apt(suite, "deb", architecture, work)?.arg("download").args(packages))?;
+        let unpack = |package| tools::output(DPKG_DEB.command()?.arg("--extract").arg(package).arg(kept)).map(drop);
+        files::list(work, &["deb"])?.into_iter().try_for_each(unpack)
+    })
+}
+
+/// The same for the package that a metapackage stands for, whose name changes with each point release.
+pub fn dependency(suite: &str, architecture: &str, metapackage: &str) -> Result<PathBuf> {
+    let folder = cached(&format!("{suite}-{architecture}-{metapackage}"), |work, kept| {
+        tools::output(apt(suite, "deb", architecture, work)?.args(["download", metapackage]))?;
+        let package = files::list(work, &["deb"])?.pop().context("apt left no package")?;
+        files::write(&kept.join("depends"), tools::output(DPKG_DEB.command()?.arg("-f").arg(package).arg("Depends"))?)
+    })?;
+    let depends = files::read_text(&folder.join("depends"))?;
+    binaries(suite, architecture, &[depends.split([' ', ',', '\n']).next().unwrap_or_default()])
+}
+
 fn cached(name: &str, fill: impl FnOnce(&Path, &Path) -> Result<()>) -> Result<PathBuf> {
     static ONE_DOWNLOAD: Mutex<()> = Mutex::new(());
     let _turn = ONE_DOWNLOAD.lock();
-    let cache = files::cache("debian")?;
-    let folder = cache.join(name);
-    if !folder.is_dir() {
-        eprintln!("downloading {name}");
-        let work = tempfile::tempdir_in(&cache)?;
-        let kept = work.path().join("kept");
-        fs::create_dir(&kept)?;
-        fill(work.path(), &kept).with_context(|| format!("cannot get {name} from Debian's archive"))?;
-        files::move_folder(&kept, &folder)?;
-    }
-    Ok(folder)
+    files::cached("debian", name, fill).with_context(|| format!("cannot get {name} from Debian's archive"))
 }
 
 /// An `apt-get` that works in `work`, with fresh lists from the mirror that the system uses.
@@ -50,7 +59,7 @@ fn apt(suite: &str, kind: &str, architecture: &str, work: &Path) -> Result<Comma
         fs::create_dir_all(work.join(folder))?;
     }
     files::write(&work.join("status"), "")?;
-    files::write(&work.join("list"), format!("{kind} [signed-by={KEYRING}] {mirror} {suite} main\n"))?;
+    files::write(&work.join("list"), format!("{kind} [signed-by={KEYRING}] {mirror} {suite} main non-free\n"))?;
     let command = || -> Result<Command> {
         let mut apt = APT_GET.command()?;
         let places = [

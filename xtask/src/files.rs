@@ -35,6 +35,21 @@ pub fn cache(name: &str) -> Result<PathBuf> {
     create_folder(base.join("tollgate").join(name))
 }
 
+/// A folder of the cache, made on first use. `fill` is given a folder to work in, and the one that will be kept.
+pub fn cached(group: &str, name: &str, fill: impl FnOnce(&Path, &Path) -> Result<()>) -> Result<PathBuf> {
+    let cache = cache(group)?;
+    let folder = cache.join(name);
+    if !folder.is_dir() {
+        eprintln!("preparing {group}/{name}, once");
+        let temporary = tempfile::tempdir_in(&cache)?;
+        let [work, kept] = ["work", "kept"].map(|name| create_folder(temporary.path().join(name)));
+        let kept = kept?;
+        fill(&work?, &kept)?;
+        move_folder(&kept, &folder)?;
+    }
+    Ok(folder)
+}
+
 fn create_folder(path: PathBuf) -> Result<PathBuf> {
     fs::create_dir_all(&path).with_context(|| format!("cannot create {}", path.display()))?;
     Ok(path)

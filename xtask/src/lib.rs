@@ -6,6 +6,7 @@ mod check;
 mod debian;
 mod files;
 mod guest;
+mod linux;
 mod programs;
 mod protect;
 mod random;
@@ -30,6 +31,8 @@ enum Task {
     Speed(speed::Options),
     /// Compare AArch64 instructions with QEMU, and their decoding with LLVM (needs both, and a cross compiler)
     Differential(aarch64::Options),
+    /// Fetch and build Linux kernels and file systems, into a cache (needs cross compilers)
+    Linux(linux::Options),
     /// Write one random program
     Random(random::Options),
 }
@@ -43,6 +46,7 @@ pub fn run() -> anyhow::Result<()> {
         Task::Check(options) => check::run(&options),
         Task::Speed(options) => speed::run(&options),
         Task::Differential(options) => aarch64::run(&options),
+        Task::Linux(options) => linux::run(&options),
         Task::Random(options) => random::run(&options),
     }
 }

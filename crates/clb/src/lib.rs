@@ -189,6 +189,36 @@ impl Clb {
     }
 
     #[inline]
+    /// Its contents, for [`Clb::load_words`]: the stack's pointer, and then each slot from the oldest on, as its number,
+    /// its key or `u64::MAX` if it is empty, its tweak, and its two texts.
+    pub fn to_words(&self) -> Vec<u64> {
+        let mut slots: Vec<_> = self.by_age.iter(AGE).collect();
+        slots.reverse();
+        let words = |slot: usize| {
+            let Entry { valid, key, tweak, texts } = self.entries[slot];
+            [slot as u64, if valid { key.into() } else { u64::MAX }, tweak, texts[0], texts[1]]
+        };
+        [self.pointer as u64].into_iter().chain(slots.into_iter().flat_map(words)).collect()
+    }
+
+    /// Takes up the contents of a buffer of the same size. False, with nothing changed, if `words` are not those.
+    pub fn load_words(&mut self, words: &[u64]) -> bool {
+        let (capacity, Some((&pointer, rest))) = (self.capacity(), words.split_first()) else { return false };
+        let slots = rest.as_chunks::<5>().0;
+        if rest.len() != 5 * capacity
+            || pointer >= capacity.max(1) as u64
+            || slots.iter().any(|it| it[0] >= capacity as u64)
+        {
+            return false;
+        }
+        for &[slot, key, tweak, plain, cipher] in slots {
+            self.make_newest(slot as usize);
+            self.write(slot as usize, Entry { valid: key != u64::MAX, key: key as u8, tweak, texts: [plain, cipher] });
+        }
+        self.pointer = pointer as usize;
+        true
+    }
+
     fn bucket(&self, key: u8, tweak: u64, text: u64) -> usize {
         // Folding a wide product lets every input bit reach the low bits. The constants are arbitrary.
         let product = u128::from(text ^ 0x9e37_79b9_7f4a_7c15) * u128::from(tweak ^ 0xd1b5_4a32_d192_ed03);
@@ -230,9 +260,18 @@ impl Clb {
     }
 
     fn insert(&mut self, entry: Entry) {
-        let Some(slot) = self.claim_slot() else { return };
+        if let Some(slot) = self.claim_slot() {
+            self.write(slot, entry);
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, slot: usize, entry: Entry) {
         if self.entries[slot].valid {
             self.evict(slot);
+        }
+        if !entry.valid {
+            return;
         }
         for (side, text) in entry.texts.into_iter().enumerate() {
             let bucket = self.bucket(entry.key, entry.tweak, text);

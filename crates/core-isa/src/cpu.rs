@@ -3,6 +3,7 @@
 use std::fmt::{Debug, Display};
 use std::ops::Range;
 
+use saved::Exchange;
 use timing::{Outcomes, Owner};
 
 use crate::blocks::Decoded;
@@ -12,7 +13,7 @@ use crate::op::Op;
 use crate::{Mechanism, MechanismKind, Ram};
 
 /// An instruction set. The type also holds the state that only it has.
-pub trait Isa: Sized + Send + 'static {
+pub trait Isa: Clone + Send + 'static {
     /// An exception or an interrupt.
     type Trap: Copy + Eq + Display + Send;
     /// A kind of exception that a mechanism may add.
@@ -53,6 +54,15 @@ pub trait Isa: Sized + Send + 'static {
 
     /// Where the page tables put an address in the current mode, whatever its permissions. Changes nothing.
     fn physical_address(cpu: &Cpu<Self>, address: u64) -> Option<u64>;
+
+    /// The number of the [`m5op`](crate::m5op) that an instruction is.
+    fn m5op(bits: u32) -> Option<u8>;
+
+    /// Lists its registers, for a checkpoint.
+    fn exchange(cpu: &mut Cpu<Self>, x: &mut Exchange);
+
+    /// The same for the TLBs that it keeps.
+    fn exchange_tlbs(cpu: &mut Cpu<Self>, x: &mut Exchange);
 }
 
 /// The speed-ups that a processor may use.
@@ -120,7 +130,7 @@ pub struct Cpu<I: Isa> {
     pub(crate) mailbox: Option<u64>,
     pub(crate) mechanisms: Vec<Attached<I>>,
     /// Declared code ranges, sorted and apart.
-    ranges: Vec<(Range<u64>, Owner)>,
+    pub(crate) ranges: Vec<(Range<u64>, Owner)>,
 
     pub(crate) loads: Filter<I::Remark>,
     pub(crate) stores: Filter<I::Remark>,
@@ -168,6 +178,12 @@ impl<I: Isa> Cpu<I> {
         self.mechanisms.iter().map(|attached| &*attached.mechanism)
     }
 
+    /// One of them, to change.
+    pub fn mechanism_mut(&mut self, index: usize) -> &mut dyn Mechanism<I> {
+        self.clear_data_filters();
+        &mut *self.mechanisms[index].mechanism
+    }
+
     /// Gives the instructions at some virtual addresses to an owner. False if the range overlaps an earlier one.
     pub fn declare_range(&mut self, range: Range<u64>, owner: Owner) -> bool {
         let at = self.ranges.partition_point(|(known, _)| known.end <= range.start);
@@ -176,6 +192,11 @@ impl<I: Isa> Cpu<I> {
             self.ranges.insert(at, (range, owner));
         }
         free
+    }
+
+    /// Those that have been declared.
+    pub fn ranges(&self) -> &[(Range<u64>, Owner)] {
+        &self.ranges
     }
 
     pub(crate) fn data_filters(&mut self) -> [&mut Filter<I::Remark>; 3] {
@@ -194,6 +215,7 @@ impl<I: Isa> Cpu<I> {
 
     /// The filter that may remember a store to this physical address.
     pub(crate) fn store_filter(&mut self, physical: u64) -> &mut Filter<I::Remark> {
+        self.ram.mark(physical);
         if self.observing || self.ram.page_is_watched(physical) { &mut self.guarded_stores } else { &mut self.stores }
     }
 }

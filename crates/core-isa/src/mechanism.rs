@@ -4,6 +4,7 @@
 //! registers, and when an access misses the filter. One that the guest does not use costs nothing.
 
 use config::{Key, Settings};
+use dyn_clone::DynClone;
 use mmu::Access;
 use timing::{Class, Flags, Owner};
 
@@ -125,8 +126,8 @@ impl Counter {
     }
 }
 
-/// Hardware that is added to the processor. Each method's default leaves the processor as it is.
-pub trait Mechanism<I: Isa>: Send {
+/// Hardware that is added to the processor. Each method's default leaves the processor as it is. Snapshots clone it.
+pub trait Mechanism<I: Isa>: DynClone + Send {
     /// Its instructions.
     fn instructions(&self) -> Vec<Instruction<I::Format>> {
         Vec::new()
@@ -177,17 +178,29 @@ pub trait Mechanism<I: Isa>: Send {
         Ok(())
     }
 
-    /// Its figures, given the number of translated data accesses; `None` if the guest has not used it.
-    fn counters(&self, translated_accesses: u64) -> Option<Vec<Counter>>;
+    /// Its figures, given the number of translated data accesses. They only grow, and the list is always the same.
+    fn counters(&self, translated_accesses: u64) -> Vec<Counter>;
+
+    /// Whether the guest has used it, so that the report shows it.
+    fn is_used(&self) -> bool {
+        self.counters(0).iter().any(|counter| counter.value > 0)
+    }
 
     /// Its architectural state: what software can observe, without counters or buffers of results.
     fn save(&self) -> Vec<u64>;
 
     /// Takes up what [`Mechanism::save`] gave. False if `state` is not that.
     fn restore(&mut self, state: &[u64]) -> bool;
+
+    /// Lists the state that decides only its timing, such as a buffer of results. It is loaded after the other state,
+    /// and only under the same settings.
+    fn exchange_buffers(&mut self, _: &mut saved::Exchange) {}
 }
 
+dyn_clone::clone_trait_object!(<I> Mechanism<I> where I: Isa);
+
 /// A mechanism in a hart, with the answers that never change.
+#[derive(Clone)]
 pub(crate) struct Attached<I: Isa> {
     pub mechanism: Box<dyn Mechanism<I>>,
     pub owner: Owner,

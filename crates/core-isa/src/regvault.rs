@@ -59,6 +59,7 @@ pub(crate) const fn kind<I: Encoding>() -> MechanismKind<I> {
     MechanismKind { name: "regvault", keys: I::KEYS, build, assumed: I::IS_ASSUMED }
 }
 
+#[derive(Clone)]
 struct RegVault {
     engine: Engine,
     class: Class,
@@ -116,18 +117,22 @@ impl<I: Encoding> Mechanism<I> for RegVault {
         key_of::<I>(number, privilege, true).map(|(key, half)| self.engine.write_key(key, half, value)).is_some()
     }
 
-    fn counters(&self, _: u64) -> Option<Vec<Counter>> {
+    fn counters(&self, _: u64) -> Vec<Counter> {
         let stats = self.engine.stats();
-        (stats.encrypts + stats.decrypts + stats.key_writes > 0).then(|| {
-            Counter::list([
-                ("encrypts", "encryptions", stats.encrypts),
-                ("decrypts", "decryptions", stats.decrypts),
-                ("clb.hits", "CLB hits", stats.clb_hits),
-                ("clb.misses", "CLB misses", stats.clb_misses),
-                ("integrity_failures", "failed integrity checks", stats.integrity_failures),
-                ("key_writes", "key register writes", stats.key_writes),
-            ])
-        })
+        Counter::list([
+            ("encrypts", "encryptions", stats.encrypts),
+            ("decrypts", "decryptions", stats.decrypts),
+            ("clb.hits", "CLB hits", stats.clb_hits),
+            ("clb.misses", "CLB misses", stats.clb_misses),
+            ("integrity_failures", "failed integrity checks", stats.integrity_failures),
+            ("key_writes", "key register writes", stats.key_writes),
+        ])
+    }
+
+    fn exchange_buffers(&mut self, x: &mut saved::Exchange) {
+        if let Some(words) = x.swap("clb", || self.engine.clb().to_words()) {
+            x.require("clb", self.engine.clb().load_words(&words));
+        }
     }
 
     fn save(&self) -> Vec<u64> {

@@ -42,7 +42,7 @@ fn saved(hart: &Hart) -> Vec<u64> {
 
 const WRONG_RETURN: Exception = Exception { code: 26, name: "wrong return address" };
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct ShadowStack(Vec<u64>);
 
 impl Mechanism<Rv64> for ShadowStack {
@@ -63,8 +63,8 @@ impl Mechanism<Rv64> for ShadowStack {
         Ok(())
     }
 
-    fn counters(&self, _: u64) -> Option<Vec<Counter>> {
-        None
+    fn counters(&self, _: u64) -> Vec<Counter> {
+        Vec::new()
     }
 
     fn save(&self) -> Vec<u64> {
@@ -114,6 +114,7 @@ fn a_reserved_encoding_of_jalr_is_no_call() {
 }
 
 /// Gives one verdict, and keeps the addresses that it was asked about.
+#[derive(Clone)]
 struct Watcher(Verdict, Vec<u64>);
 
 impl Mechanism<Rv64> for Watcher {
@@ -127,8 +128,8 @@ impl Mechanism<Rv64> for Watcher {
         self.0
     }
 
-    fn counters(&self, _: u64) -> Option<Vec<Counter>> {
-        None
+    fn counters(&self, _: u64) -> Vec<Counter> {
+        Vec::new()
     }
 
     fn save(&self) -> Vec<u64> {

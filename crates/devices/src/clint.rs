@@ -1,5 +1,7 @@
 //! The core-local interruptor of one hart: its software interrupt and its timer.
 
+use saved::Exchange;
+
 /// How many ticks `mtime` counts in a second of guest time.
 pub const TIMEBASE_HZ: u64 = 10_000_000;
 
@@ -8,7 +10,7 @@ const MTIMECMP: u64 = 0x4000;
 const MTIME: u64 = 0xbff8;
 
 /// `mtimecmp` resets to 0, as in QEMU, so the timer interrupt is pending from the start.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Clint {
     pub msip: bool,
     mtimecmp: u64,
@@ -17,6 +19,12 @@ pub(crate) struct Clint {
 }
 
 impl Clint {
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        x.field("clint.msip", &mut self.msip);
+        x.field("clint.mtimecmp", &mut self.mtimecmp);
+        x.field("clint.mtime_offset", &mut self.skew);
+    }
+
     pub fn mtime(&self, now: u64) -> u64 {
         now.wrapping_add(self.skew)
     }

@@ -1,5 +1,7 @@
 //! A GICv2 for one core, without the security and virtualization extensions.
 
+use saved::Exchange;
+
 /// 16 software-generated interrupts, 16 private ones and 256 shared ones, as on QEMU's board.
 const LINES: usize = 288;
 const SGIS: usize = 16;
@@ -41,7 +43,7 @@ impl Line {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Gic {
     lines: [Line; LINES],
     /// `GICD_CTLR` and `GICC_CTLR`.
@@ -62,6 +64,21 @@ impl Default for Gic {
 }
 
 impl Gic {
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        x.column("gic.IGROUPR", &mut self.lines, |line| &mut line.group_1);
+        x.column("gic.ISENABLER", &mut self.lines, |line| &mut line.enabled);
+        x.column("gic.latched", &mut self.lines, |line| &mut line.latched);
+        x.column("gic.ISACTIVER", &mut self.lines, |line| &mut line.active);
+        x.column("gic.ICFGR", &mut self.lines, |line| &mut line.is_edge);
+        x.column("gic.level", &mut self.lines, |line| &mut line.level);
+        x.column("gic.IPRIORITYR", &mut self.lines, |line| &mut line.priority);
+        x.field("gic.GICD_CTLR", &mut self.forwards);
+        x.field("gic.GICC_CTLR", &mut self.control);
+        x.field("gic.PMR", &mut self.priority_mask);
+        x.field("gic.subpriority_bits", &mut self.subpriority_bits);
+        x.field("gic.APR", &mut self.active_priorities);
+    }
+
     pub fn set_level(&mut self, id: usize, level: bool) {
         let line = &mut self.lines[id];
         line.latched |= line.is_edge && level && !line.level;

@@ -3,6 +3,8 @@
 //! A request is a device (8 bits), a command (8 bits) and a payload (48 bits). Any store that leaves `tohost` other
 //! than zero is a whole request, so a 32-bit store can exit or make a system call, but printing takes a 64-bit one.
 
+use saved::Exchange;
+
 use crate::host::{print, read_words, write_words};
 use crate::{BadAddress, Console, Exit, GuestMemory, HostCallError};
 
@@ -17,7 +19,7 @@ const EBADF: u64 = 9;
 const EFAULT: u64 = 14;
 const ENOSYS: u64 = 38;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Htif {
     pub tohost: u64,
     fromhost: Option<u64>,
@@ -28,6 +30,12 @@ pub(crate) struct Htif {
 impl Htif {
     pub fn new(tohost: u64, fromhost: Option<u64>) -> Self {
         Self { tohost, fromhost, wants_input: false }
+    }
+
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        x.field("htif.tohost", &mut self.tohost);
+        x.field("htif.fromhost", &mut self.fromhost);
+        x.field("htif.wants_input", &mut self.wants_input);
     }
 
     /// Carries out the request in `tohost`, if there is one, and clears it.

@@ -1,5 +1,7 @@
 //! Arm's PL011 UART. It sends at once, whatever its settings, as QEMU's does.
 
+use saved::Exchange;
+
 use crate::Console;
 
 const DATA: u64 = 0x00;
@@ -17,7 +19,7 @@ const TRANSMIT_EMPTY: u32 = 1 << 7;
 const RECEIVED: u32 = 1 << 4;
 const SENT: u32 = 1 << 5;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Pl011 {
     settings: [u32; 7],
     has_sent: bool,
@@ -30,6 +32,11 @@ impl Default for Pl011 {
 }
 
 impl Pl011 {
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        x.field("pl011.ILPR_to_IMSC", &mut self.settings);
+        x.field("pl011.TXRIS", &mut self.has_sent);
+    }
+
     fn mask(&self) -> u32 {
         self.settings[((MASK - SETTINGS) / 4) as usize]
     }
@@ -65,7 +72,7 @@ impl Pl011 {
     pub fn write(&mut self, offset: u64, value: u32, console: &mut Console) {
         match offset {
             DATA => {
-                console.write(&[value as u8]);
+                console.transmit(value as u8);
                 self.has_sent = true;
             }
             SETTINGS..=MASK => self.settings[((offset - SETTINGS) / 4) as usize] = value & 0xffff,

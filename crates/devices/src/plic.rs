@@ -1,5 +1,7 @@
 //! The platform-level interrupt controller, with level-triggered sources and the two contexts of one hart.
 
+use saved::Exchange;
+
 /// Source 0 means "none", so sources 1 to 95 exist.
 const SOURCES: usize = 96;
 const VALID: u128 = (1 << SOURCES) - 2;
@@ -9,7 +11,7 @@ pub(crate) const MACHINE: usize = 0;
 pub(crate) const SUPERVISOR: usize = 1;
 
 /// Each `u128` has one bit for each source.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Plic {
     priority: [u32; SOURCES],
     raised: u128,
@@ -50,6 +52,14 @@ impl Default for Plic {
 }
 
 impl Plic {
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        x.list("plic.priority", &mut self.priority);
+        x.field("plic.raised", &mut self.raised);
+        x.field("plic.claimed", &mut self.claimed);
+        x.field("plic.enable", &mut self.enabled);
+        x.field("plic.threshold", &mut self.threshold);
+    }
+
     pub fn set_level(&mut self, source: usize, level: bool) {
         self.raised = (self.raised & !(1 << source)) | u128::from(level) << source;
     }

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use saved::Exchange;
+
 use crate::host::{print, read_words, write_words};
 use crate::{BadAddress, Console, Exit, GuestMemory, HostCallError, TIMEBASE_HZ};
 
@@ -78,7 +80,7 @@ pub enum Reply {
 /// A guest can open the console (`:tt`) and `:semihosting-features`, 64 times at once. It can reach no host file:
 /// opening one fails with `EACCES`, as do the calls that remove or rename files or run commands. Clocks show guest
 /// time, which starts at the Unix epoch.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Semihosting {
     /// A handle is an index plus 1.
     files: Vec<Option<File>>,
@@ -88,6 +90,28 @@ pub struct Semihosting {
 }
 
 impl Semihosting {
+    pub(crate) fn exchange(&mut self, x: &mut Exchange) {
+        // Input is -2, output -1, and the features file its position.
+        let number = |file| match file {
+            File::Input => -2,
+            File::Output => -1,
+            File::Features { position } => position as i64,
+        };
+        let file = |number: i64| match number {
+            ..-1 => File::Input,
+            -1 => File::Output,
+            position => File::Features { position: position as usize },
+        };
+        if let Some(files) =
+            x.swap("semihosting.files", || self.files.iter().map(|it| it.map(number)).collect::<Vec<_>>())
+        {
+            self.files = files.into_iter().map(|it| it.map(file)).collect();
+        }
+        x.field("semihosting.errno", &mut self.errno);
+        x.field("semihosting.command_line", &mut self.command_line);
+        x.field("semihosting.free_memory", &mut self.free_memory);
+    }
+
     /// Sets what `SYS_GET_CMDLINE` returns: the arguments, with spaces between them.
     pub fn set_command_line(&mut self, line: &[u8]) {
         self.command_line = line.to_vec();

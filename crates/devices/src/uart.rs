@@ -5,6 +5,8 @@
 
 use std::collections::VecDeque;
 
+use saved::Exchange;
+
 use crate::Console;
 
 /// RBR when read, THR when written, and the divisor's low byte under `LCR_DLAB`.
@@ -41,7 +43,7 @@ const MSR_CONNECTED: u8 = 0xb0;
 
 const FIFO_DEPTH: usize = 16;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Uart {
     divisor: [u8; 2],
     ier: u8,
@@ -77,6 +79,19 @@ impl Default for Uart {
 }
 
 impl Uart {
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        x.field("uart.divisor", &mut self.divisor);
+        x.field("uart.IER", &mut self.ier);
+        x.field("uart.LCR", &mut self.lcr);
+        x.field("uart.MCR", &mut self.mcr);
+        x.field("uart.SCR", &mut self.scratch);
+        x.field("uart.fifos_on", &mut self.fifos_on);
+        x.field("uart.thr_emptied", &mut self.thr_emptied);
+        x.field("uart.loopback", &mut self.looped);
+        x.field("uart.overrun", &mut self.overrun);
+        x.field("uart.polled", &mut self.polled);
+    }
+
     /// Whether input from the console would raise the interrupt.
     pub fn listens(&self) -> bool {
         self.ier & IER_RECEIVED != 0 && !self.loops_back()
@@ -140,7 +155,7 @@ impl Uart {
     fn send(&mut self, byte: u8, console: &mut Console) {
         (self.thr_emptied, self.polled) = (true, false);
         if !self.loops_back() {
-            console.write(&[byte]);
+            console.transmit(byte);
         } else if self.looped.len() < if self.fifos_on { FIFO_DEPTH } else { 1 } {
             self.looped.push_back(byte);
         } else {

@@ -1,14 +1,23 @@
 //! QEMU's RISC-V `virt` board: which device answers at which address, and how the interrupts are wired.
 
+use saved::Exchange;
 use thiserror::Error;
 
 use crate::clint::Clint;
 use crate::htif::Htif;
 use crate::plic::{MACHINE, Plic, SUPERVISOR};
 use crate::uart::Uart;
-use crate::{Console, Exit, GuestMemory, HostCallError, Semihosting, finisher};
+use crate::virtio::{self, Block};
+use crate::{Console, Disk, Exit, GuestMemory, HostCallError, Semihosting, finisher};
 
-const UART_SOURCE: usize = 10;
+pub(crate) const FINISHER: u64 = 0x0010_0000;
+pub(crate) const CLINT: u64 = 0x0200_0000;
+pub(crate) const PLIC: u64 = 0x0c00_0000;
+pub(crate) const UART: u64 = 0x1000_0000;
+pub(crate) const DISK: u64 = 0x1000_1000;
+pub(crate) const UART_SOURCE: usize = 10;
+pub(crate) const DISK_SOURCE: usize = 1;
+const MTIMECMP: u64 = 0x4000;
 
 #[derive(Clone, Copy)]
 enum Device {
@@ -16,16 +25,18 @@ enum Device {
     Clint,
     Plic,
     Uart,
+    Disk,
 }
 
 /// Each device's base, its length, and the access sizes that it takes.
 pub(crate) type Map<D> = &'static [(D, u64, u64, &'static [usize])];
 
 const MAP: Map<Device> = &[
-    (Device::Uart, 0x1000_0000, 8, &[1, 2, 4, 8]),
-    (Device::Clint, 0x0200_0000, 0xc000, &[4, 8]),
-    (Device::Plic, 0x0c00_0000, 0x60_0000, &[4]),
-    (Device::Finisher, 0x0010_0000, 0x1000, &[2, 4]),
+    (Device::Uart, UART, 8, &[1, 2, 4, 8]),
+    (Device::Clint, CLINT, 0xc000, &[4, 8]),
+    (Device::Plic, PLIC, 0x60_0000, &[4]),
+    (Device::Finisher, FINISHER, 0x1000, &[2, 4]),
+    (Device::Disk, DISK, virtio::SIZE, &[1, 2, 4, 8]),
 ];
 
 /// An access that no device takes. The processor raises an access fault.
@@ -57,7 +68,7 @@ pub struct Interrupts {
 /// All the devices of one board. Times (`now`) are ticks of [`TIMEBASE_HZ`](crate::TIMEBASE_HZ) since reset.
 ///
 /// The interrupt lines change only with an access, with new input, or at the [timer's deadline](Self::timer_deadline).
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Virt {
     /// The guest's terminal.
     pub console: Console,
@@ -66,6 +77,7 @@ pub struct Virt {
     clint: Clint,
     plic: Plic,
     uart: Uart,
+    block: Option<Block>,
     htif: Option<Htif>,
     exit: Option<Exit>,
 }
@@ -81,11 +93,44 @@ impl Virt {
         decode(MAP, address, 1).err() != Some(BusError::Unmapped)
     }
 
+    /// Plugs in a disk.
+    pub fn attach_disk(&mut self, disk: Disk) {
+        self.block = Some(Block::new(disk));
+    }
+
+    /// That disk.
+    pub fn disk(&mut self) -> Option<&mut Disk> {
+        self.block.as_mut().map(|block| &mut block.disk)
+    }
+
+    /// Serves the disk's requests, after an access to a device. `memory` takes physical addresses.
+    pub fn serve_disk(&mut self, memory: &mut dyn GuestMemory) {
+        if let Some(block) = &mut self.block {
+            block.serve(memory);
+            self.plic.set_level(DISK_SOURCE, block.interrupt());
+        }
+    }
+
+    /// Lists the state of the devices, but for the disk's contents. Attach that first.
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        self.console.exchange(x);
+        self.semihosting.exchange(x);
+        self.uart.exchange(x);
+        self.block.iter_mut().for_each(|block| block.exchange(x));
+        self.clint.exchange(x);
+        self.plic.exchange(x);
+        if x.swap("has_htif", || self.htif.is_some()) == Some(true) {
+            self.attach_htif(0, None);
+        }
+        self.htif.iter_mut().for_each(|htif| htif.exchange(x));
+    }
+
     /// Loads `size` bytes from a device, zero-extended.
     pub fn read(&mut self, address: u64, size: usize, now: u64) -> Result<u64, BusError> {
         let (device, offset) = decode(MAP, address, size)?;
         let value = match device {
             Device::Finisher => 0,
+            Device::Disk => self.block.as_ref().ok_or(BusError::Unmapped)?.read(offset),
             Device::Clint => self.clint.read(offset, now),
             Device::Uart => self.uart.read(offset, &mut self.console).into(),
             Device::Plic => {
@@ -105,6 +150,7 @@ impl Virt {
             Device::Clint => self.clint.write(offset, size, value, now),
             Device::Uart => self.uart.write(offset, value as u8, &mut self.console),
             Device::Plic => self.plic.write(offset, value as u32),
+            Device::Disk => self.block.as_mut().ok_or(BusError::Unmapped)?.write(offset, value as u32),
         }
         Ok(())
     }
@@ -137,7 +183,16 @@ impl Virt {
         self.clint.deadline(now)
     }
 
-    /// The guest's request to stop, made through the test finisher or HTIF. It is given once.
+    /// Writes `mtimecmp`, as firmware does.
+    pub fn set_timer(&mut self, time: u64, now: u64) {
+        self.clint.write(MTIMECMP, 8, time, now);
+    }
+
+    pub(crate) fn request_exit(&mut self, exit: Exit) {
+        self.exit.get_or_insert(exit);
+    }
+
+    /// The guest's request to stop, made through the test finisher, HTIF or SBI. It is given once.
     pub fn take_exit(&mut self) -> Option<Exit> {
         self.exit.take()
     }
@@ -145,6 +200,11 @@ impl Virt {
     /// Turns on HTIF, given the physical addresses of the program's `tohost` and `fromhost` symbols.
     pub fn attach_htif(&mut self, tohost: u64, fromhost: Option<u64>) {
         self.htif = Some(Htif::new(tohost, fromhost));
+    }
+
+    /// Where `tohost` is, if HTIF is on.
+    pub fn tohost(&self) -> Option<u64> {
+        self.htif.as_ref().map(|htif| htif.tohost)
     }
 
     /// Whether a store of `size` bytes at this physical address touches `tohost`.

@@ -4,32 +4,48 @@ use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64, ProgramHeader64};
 use object::read::elf::{Dyn, FileHeader, ProgramHeader, SectionHeader};
 
-use crate::image::Format;
 use crate::segment::{check_overlaps, locate_entry};
 use crate::text::harmless;
-use crate::{Image, Isa, LoadError, MAX_NAME, MAX_SEGMENTS, Mode, Segment, Symbols, flat};
+use crate::{Image, Isa, Linking, LoadError, MAX_NAME, MAX_SEGMENTS, Mode, Segment, Symbols, flat};
 
 /// Whether the file starts as ELF does, as far as it goes.
 pub(crate) fn has_magic(bytes: &[u8]) -> bool {
     bytes.starts_with(&elf::ELFMAG) || elf::ELFMAG.starts_with(bytes)
 }
 
-pub(crate) fn parse(bytes: &[u8], mode: Option<Mode>) -> Result<Image<'_>, LoadError> {
+/// What a file was given as.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// The thing to run, perhaps with the user's word on its mode.
+    Main(Option<Mode>),
+    Library,
+    Firmware,
+}
+
+pub(crate) fn parse(bytes: &[u8], role: Role) -> Result<Image<'_>, LoadError> {
     let isa = identify(bytes)?;
     let file = File::parse(bytes)?;
     let linked_entry = file.header.e_entry(Le);
     // The start of RAM parts kernels from Linux programs; a kernel's virtual addresses are higher still.
     let starts_low = linked_entry < isa.ram_base();
-    if starts_low && file.is_shared_library() {
-        return Err(LoadError::SharedLibrary);
-    }
-
-    let interpreter = file.interpreter()?;
-    let for_linux = file.has_abi_note() || (starts_low && (interpreter.is_some() || file.maps_own_header()));
-    let mode = mode.unwrap_or(if for_linux { Mode::Process } else { Mode::System });
+    let linking = file.linking()?;
+    let for_linux = file.has_abi_note() || (starts_low && (linking.interpreter.is_some() || file.maps_own_header()));
+    let mode = match role {
+        Role::Main(_) if starts_low && file.is_shared_library() => return Err(LoadError::SharedLibrary),
+        Role::Main(Some(mode)) => mode,
+        Role::Main(None) if for_linux => Mode::Process,
+        Role::Library => Mode::Process,
+        Role::Main(None) | Role::Firmware => Mode::System,
+    };
 
     let mut segments = file.segments(mode)?;
-    if mode == Mode::System {
+    let is_linux = mode == Mode::System && is_vmlinux(&segments[0]);
+    if is_linux {
+        let start = flat::load_address(segments[0].data, isa);
+        relocate(&mut segments, start)?;
+    } else if role == Role::Firmware && starts_low && linking.is_movable {
+        relocate(&mut segments, isa.ram_base())?;
+    } else if mode == Mode::System {
         file.drop_headers_below(isa.ram_base(), &mut segments[0]);
         segments.sort_by_key(|segment| segment.address);
     }
@@ -38,10 +54,25 @@ pub(crate) fn parse(bytes: &[u8], mode: Option<Mode>) -> Result<Image<'_>, LoadE
     if entry % isa.instruction_alignment() != 0 {
         return Err(LoadError::MisalignedEntry(entry));
     }
-
-    let format = if is_vmlinux(&segments[0]) { Format::Vmlinux } else { Format::Elf };
     let symbols = file.symbols(&segments)?;
-    Ok(Image { isa, mode, format, entry, segments, interpreter, symbols })
+    Ok(Image { isa, mode, is_linux, entry, segments, linking, symbols })
+}
+
+/// The symbols of any ELF file, even one with nothing to load.
+pub(crate) fn symbols(bytes: &[u8]) -> Result<Symbols, LoadError> {
+    identify(bytes)?;
+    File::parse(bytes)?.symbols(&[])
+}
+
+/// Moves the segments together, so that the first is at `start`.
+fn relocate(segments: &mut [Segment], start: u64) -> Result<(), LoadError> {
+    let first = segments[0].address;
+    for segment in segments {
+        let end =
+            (segment.end() - first).checked_add(start).ok_or_else(|| damaged("its segments are too far apart"))?;
+        segment.address = end - segment.size;
+    }
+    Ok(())
 }
 
 /// Reads the few fields that say who a file is for, which every class and byte order has.
@@ -92,6 +123,10 @@ fn part<'a>(bytes: &'a [u8], part: &'static str, offset: u64, size: u64) -> Resu
     }
 }
 
+fn c_string(bytes: &[u8]) -> String {
+    harmless(&bytes.iter().copied().take_while(|&byte| byte != 0).take(MAX_NAME).collect::<Vec<_>>())
+}
+
 fn damaged(cause: impl ToString) -> LoadError {
     LoadError::Damaged(cause.to_string())
 }
@@ -127,14 +162,46 @@ impl<'a> File<'a> {
 
     fn interpreter(&self) -> Result<Option<String>, LoadError> {
         let Some(header) = self.headers(elf::PT_INTERP).next() else { return Ok(None) };
-        let path: Vec<u8> = self.contents(header)?.iter().copied().take_while(|&b| b != 0).take(MAX_NAME).collect();
-        Ok(Some(harmless(&path)))
+        Ok(Some(c_string(self.contents(header)?)))
+    }
+
+    fn linking(&self) -> Result<Linking, LoadError> {
+        let table = self.header.e_phoff(Le);
+        let holds_table = |header: &&ProgramHeader64<Le>| table.wrapping_sub(header.p_offset(Le)) < header.p_filesz(Le);
+        let holder = self.headers(elf::PT_LOAD).find(holds_table);
+        let address =
+            holder.map_or(0, |header| header.p_vaddr(Le).wrapping_add(table.wrapping_sub(header.p_offset(Le))));
+        let paths = [elf::DT_RUNPATH, elf::DT_RPATH].into_iter().flat_map(|tag| self.dynamic_strings(tag));
+        Ok(Linking {
+            is_movable: self.header.e_type(Le) == elf::ET_DYN,
+            headers: (address, self.header.e_phnum(Le)),
+            interpreter: self.interpreter()?,
+            has_executable_stack: self.headers(elf::PT_GNU_STACK).any(|header| header.p_flags(Le).0 & elf::PF_X.0 != 0),
+            libraries: self.dynamic_strings(elf::DT_NEEDED),
+            run_paths: paths.flat_map(|list| list.split(':').map(String::from).collect::<Vec<_>>()).collect(),
+        })
+    }
+
+    /// The values of a tag in the dynamic section.
+    fn dynamic(&self, tag: elf::DynamicTag) -> impl Iterator<Item = u64> {
+        let dynamic = self.headers(elf::PT_DYNAMIC).next().and_then(|header| header.dynamic(Le, self.bytes).ok()?);
+        dynamic.into_iter().flatten().filter(move |entry| entry.d_tag(Le) == tag).map(|entry| entry.d_val(Le))
+    }
+
+    fn dynamic_strings(&self, tag: elf::DynamicTag) -> Vec<String> {
+        let strings = self.dynamic(elf::DT_STRTAB).next().and_then(|address| {
+            self.headers(elf::PT_LOAD).find_map(|header| {
+                let rest = self.contents(header).ok()?.get(address.checked_sub(header.p_vaddr(Le))? as usize..)?;
+                Some(rest).filter(|rest| !rest.is_empty())
+            })
+        });
+        let at = |offset: u64| Some(c_string(strings?.get(offset as usize..)?));
+        self.dynamic(tag).take(MAX_SEGMENTS).filter_map(at).collect()
     }
 
     /// Position-independent programs have the same ELF type as libraries; their dynamic section tells them apart.
     fn is_shared_library(&self) -> bool {
-        let dynamic = self.headers(elf::PT_DYNAMIC).next().and_then(|header| header.dynamic(Le, self.bytes).ok()?);
-        let value = |tag| dynamic?.iter().find(|entry| entry.d_tag(Le) == tag).map(|entry| entry.d_val(Le));
+        let (dynamic, value) = (self.headers(elf::PT_DYNAMIC).next(), |tag| self.dynamic(tag).next());
         let is_pie = value(elf::DT_FLAGS_1).is_some_and(|flags| flags & elf::DF_1_PIE.0 != 0);
         let is_runnable = self.headers(elf::PT_INTERP).next().is_some() && value(elf::DT_SONAME).is_none();
         self.header.e_type(Le) == elf::ET_DYN && dynamic.is_some() && !is_pie && !is_runnable
@@ -169,7 +236,8 @@ impl<'a> File<'a> {
             if address.checked_add(size).is_none() {
                 return Err(damaged(format!("the segment at {address:#x} runs past the last address")));
             }
-            segments.push(Segment { address, virtual_address, size, data });
+            let [is_writable, is_executable] = [elf::PF_W, elf::PF_X].map(|flag| header.p_flags(Le).0 & flag.0 != 0);
+            segments.push(Segment { address, virtual_address, size, data, is_writable, is_executable });
         }
         segments.sort_by_key(|segment| segment.address);
         match segments.iter().map(|segment| segment.data.len() as u64).sum::<u64>() {

@@ -35,7 +35,9 @@ pub enum LoadError {
     Damaged(String),
 
     /// The file is for a processor that is not modelled.
-    #[error("the file is built for {0}; build it for RV64 with a cross compiler, such as riscv64-unknown-elf-gcc")]
+    #[error(
+        "the file is built for {0}; build it for RV64 or AArch64 with a cross compiler, such as riscv64-linux-gnu-gcc"
+    )]
     WrongMachine(String),
 
     /// The file is for RV32 or RV32E.
@@ -144,54 +146,9 @@ pub enum LoadError {
         needed: u64,
     },
 
-    /// The file is valid, but cannot be run yet.
-    #[error(transparent)]
-    Unsupported(Unsupported),
-}
-
-/// A kind of valid file that the simulator cannot run yet.
-#[derive(Clone, Debug, Error, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Unsupported {
-    /// A statically linked Linux program.
+    /// A file of symbols has none.
     #[error(
-        "this looks like a static {isa} Linux program, and those are not supported yet; \
-         build it as a bare-metal program linked at {:#x}, or pass --mode system if it is one", isa.ram_base()
+        "it has no symbols; give an unstripped vmlinux or a whole System.map (Debian has both in its -dbg package)"
     )]
-    StaticProgram {
-        /// Its instruction set.
-        isa: Isa,
-    },
-
-    /// A dynamically linked Linux program.
-    #[error(
-        "this is a dynamic {isa} Linux program (its interpreter is {interpreter}), and those are not supported yet; \
-         build it as a bare-metal program linked at {:#x}", isa.ram_base()
-    )]
-    DynamicProgram {
-        /// Its instruction set.
-        isa: Isa,
-        /// The path of its dynamic linker, made safe to print.
-        interpreter: String,
-    },
-
-    /// A Linux kernel as a flat `Image`.
-    #[error(
-        "this is a flat {isa} Linux kernel Image, and booting Linux is not supported yet; \
-         give a bare-metal ELF file linked at {:#x}", isa.ram_base()
-    )]
-    LinuxImage {
-        /// Its instruction set.
-        isa: Isa,
-    },
-
-    /// A Linux kernel as an ELF file.
-    #[error(
-        "this looks like an {isa} Linux vmlinux (it leaves its physical address to a boot loader), and booting Linux \
-         is not supported yet; give any other kernel a load address in RAM with AT() in its linker script"
-    )]
-    Vmlinux {
-        /// Its instruction set.
-        isa: Isa,
-    },
+    NoSymbols,
 }

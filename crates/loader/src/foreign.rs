@@ -16,6 +16,8 @@ pub enum Foreign {
     Archive,
     /// A compressed or packed file, with its format's name.
     Packed(&'static str),
+    /// A kernel that unpacks itself under UEFI.
+    EfiZboot,
     /// A flattened device tree.
     DeviceTree,
     /// LLVM bitcode.
@@ -33,6 +35,7 @@ pub enum Foreign {
 /// Offset, magic bytes and meaning, for the formats that `goblin` does not know.
 const MAGIC: &[(usize, &[u8], Foreign)] = &[
     (0, b"version https://git-lfs", Foreign::LfsPointer),
+    (4, b"zimg", Foreign::EfiZboot),
     (0, b"#!", Foreign::Script),
     (0, b"!<thin>\n", Foreign::Archive),
     (0, b"\xd0\x0d\xfe\xed", Foreign::DeviceTree),
@@ -69,6 +72,9 @@ impl fmt::Display for Foreign {
             Self::MachO => write!(f, "it is a macOS binary (Mach-O); build the program {CROSS}"),
             Self::Archive => write!(f, "it is an archive, such as a static library; link it into a program"),
             Self::Packed(format) => write!(f, "it is packed with {format}; unpack it and give the program inside"),
+            Self::EfiZboot => {
+                write!(f, "it is a kernel that only UEFI can unpack; give its Image, Image.gz or vmlinux")
+            }
             Self::DeviceTree => write!(f, "it is a device tree, which describes a board; give the kernel instead"),
             Self::Bitcode => write!(f, "it is LLVM bitcode; compile and link it first"),
             Self::LfsPointer => write!(f, "it is a Git LFS pointer in place of the binary; run `git lfs pull`"),

@@ -3,7 +3,8 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::{LoadError, Segment, Symbols, Unsupported, elf, flat, foreign};
+use crate::elf::Role;
+use crate::{Foreign, Linking, LoadError, Segment, Symbols, elf, flat, foreign};
 
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,24 +52,15 @@ pub enum Mode {
     Process,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
-    Elf,
-    /// An ELF file that leaves the choice of its physical address to a boot loader.
-    Vmlinux,
-    /// Linux's `Image`.
-    Flat,
-}
-
 /// A well-formed program for one of the two ISAs. It borrows the file's bytes.
 #[derive(Clone, Debug)]
 pub struct Image<'a> {
     pub(crate) isa: Isa,
     pub(crate) mode: Mode,
-    pub(crate) format: Format,
+    pub(crate) is_linux: bool,
     pub(crate) entry: u64,
     pub(crate) segments: Vec<Segment<'a>>,
-    pub(crate) interpreter: Option<String>,
+    pub(crate) linking: Linking,
     pub(crate) symbols: Symbols,
 }
 
@@ -81,11 +73,32 @@ impl<'a> Image<'a> {
         if bytes.is_empty() {
             Err(LoadError::Empty)
         } else if elf::has_magic(bytes) {
-            elf::parse(bytes, mode)
+            elf::parse(bytes, Role::Main(mode))
         } else if let Some(isa) = flat::isa(bytes) {
             flat::parse(bytes, isa)
         } else {
             Err(LoadError::NotElf(foreign::identify(bytes)))
+        }
+    }
+
+    /// Parses a shared library, such as a dynamic linker.
+    pub fn parse_library(bytes: &'a [u8]) -> Result<Self, LoadError> {
+        if elf::has_magic(bytes) {
+            elf::parse(bytes, Role::Library)
+        } else {
+            Err(LoadError::NotElf(foreign::identify(bytes)))
+        }
+    }
+
+    /// Parses RV64 firmware. Raw code and a position-independent file go to the start of RAM.
+    pub fn parse_firmware(bytes: &'a [u8]) -> Result<Self, LoadError> {
+        match foreign::identify(bytes) {
+            _ if bytes.is_empty() => Err(LoadError::Empty),
+            _ if elf::has_magic(bytes) => elf::parse(bytes, Role::Firmware),
+            Foreign::Unknown => {
+                Ok(flat::raw(Segment::flat(Isa::Rv64.ram_base(), bytes.len() as u64, bytes), Isa::Rv64))
+            }
+            other => Err(LoadError::NotElf(other)),
         }
     }
 
@@ -119,16 +132,19 @@ impl<'a> Image<'a> {
         self.symbols
     }
 
-    /// Refuses a valid file of a kind that the simulator cannot run yet.
-    pub fn check_supported(&self) -> Result<(), LoadError> {
-        let isa = self.isa;
-        Err(LoadError::Unsupported(match (self.format, &self.interpreter, self.mode) {
-            (Format::Flat, ..) => Unsupported::LinuxImage { isa },
-            (Format::Vmlinux, ..) => Unsupported::Vmlinux { isa },
-            (_, Some(path), Mode::Process) => Unsupported::DynamicProgram { isa, interpreter: path.clone() },
-            (_, None, Mode::Process) => Unsupported::StaticProgram { isa },
-            _ => return Ok(()),
-        }))
+    /// Whether it is a Linux kernel, as `Image` or `vmlinux`. It has been placed as a boot loader would place it.
+    pub fn is_linux(&self) -> bool {
+        self.is_linux
+    }
+
+    /// What starting it as a Linux program needs.
+    pub fn linking(&self) -> &Linking {
+        &self.linking
+    }
+
+    /// The address behind its last segment.
+    pub fn end(&self) -> u64 {
+        self.segments.iter().map(Segment::end).max().unwrap_or(self.entry)
     }
 
     /// Checks that every segment lies in `ram`. The error suggests a larger RAM if one of `max_size` bytes would do.

@@ -1,11 +1,10 @@
 //! Turns a file's bytes into a checked [`Image`] with [`Symbols`], or into an error that names the cause and the cure.
 //!
-//! Loading takes three steps, none of which allocates guest memory:
+//! Loading takes two steps, neither of which allocates guest memory:
 //!
 //! ```
 //! # let bytes = include_bytes!("../../../tests/cases/programs/elf-load-address.elf");
 //! let image = loader::Image::parse(bytes, None)?;
-//! image.check_supported()?;
 //! image.check_fits(0x8000_0000..0x8800_0000, 4 << 30)?;
 //!
 //! assert_eq!(image.entry(), 0x8000_0000);
@@ -23,13 +22,20 @@ mod elf;
 mod error;
 mod flat;
 mod foreign;
+mod gzip;
 mod image;
+mod initramfs;
+mod linking;
 mod segment;
 mod symbols;
 mod text;
 
-pub use error::{LoadError, Unsupported};
+pub use error::LoadError;
 pub use foreign::Foreign;
+pub use gzip::unpack;
 pub use image::{Image, Isa, Mode};
+pub use initramfs::Initramfs;
+pub use linking::Linking;
 pub use segment::{MAX_SEGMENTS, Segment};
 pub use symbols::{Location, MAX_NAME, Symbol, Symbols};
+pub use text::harmless;

@@ -20,10 +20,20 @@ pub struct Segment<'a> {
     pub size: u64,
     /// Its bytes in the file.
     pub data: &'a [u8],
+    /// Whether a Linux program may write it.
+    pub is_writable: bool,
+    /// Or run it.
+    pub is_executable: bool,
 }
 
-impl Segment<'_> {
-    pub(crate) fn end(&self) -> u64 {
+impl<'a> Segment<'a> {
+    /// One that is used where it is loaded.
+    pub(crate) fn flat(address: u64, size: u64, data: &'a [u8]) -> Self {
+        Segment { address, virtual_address: address, size, data, is_writable: true, is_executable: true }
+    }
+
+    /// The address behind its last byte.
+    pub fn end(&self) -> u64 {
         self.address + self.size
     }
 
@@ -54,7 +64,7 @@ impl Segment<'_> {
 
 impl fmt::Debug for Segment<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { address, virtual_address, size, data } = self;
+        let Self { address, virtual_address, size, data, .. } = self;
         write!(f, "Segment({size} bytes at {address:#x}, virtual {virtual_address:#x}, {} from the file)", data.len())
     }
 }

@@ -7,11 +7,12 @@ use object::LittleEndian as Le;
 use object::elf::{self, Sym64};
 use object::read::elf::Sym;
 
-use crate::Segment;
 use crate::text::harmless;
+use crate::{LoadError, Segment};
 
 /// A symbol's name is cut to this many bytes.
 pub const MAX_NAME: usize = 1024;
+const REACH: u64 = 1 << 16;
 
 /// A program's functions, variables and labels, without mapping symbols (`$x`) or the assembler's own labels (`.L1`).
 ///
@@ -94,6 +95,27 @@ impl Symbols {
         Self { names, entries, mappings }
     }
 
+    /// Reads an ELF file, or a list as `System.map`, `nm` and `/proc/kallsyms` have it.
+    pub fn parse(bytes: &[u8]) -> Result<Self, LoadError> {
+        let symbols = if bytes.starts_with(&elf::ELFMAG) {
+            crate::elf::symbols(bytes)?.iter().map(|symbol| (symbol.name, symbol.virtual_address)).collect()
+        } else {
+            String::from_utf8_lossy(bytes).lines().filter_map(listed).collect::<Self>()
+        };
+        if symbols.is_empty() { Err(LoadError::NoSymbols) } else { Ok(symbols) }
+    }
+
+    /// Follows a program that is loaded this far above where it was linked.
+    pub fn shift(&mut self, distance: u64) {
+        for entry in self.entries.iter_mut().filter(|entry| !entry.is_absolute) {
+            entry.address = entry.address.wrapping_add(distance);
+        }
+        self.entries.sort_by_key(|entry| entry.address);
+        for Mapping { linked, loaded, .. } in &mut self.mappings {
+            (*linked, *loaded) = (linked.wrapping_add(distance), loaded.wrapping_add(distance));
+        }
+    }
+
     /// Whether there are no symbols, as in a stripped file.
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
@@ -124,13 +146,41 @@ impl Symbols {
     }
 
     fn symbol(&self, entry: &Entry) -> Symbol<'_> {
-        let loaded = self.mappings.iter().find_map(|m| Some(m.loaded + m.offset(m.linked, entry.address)?));
+        let loaded = self.mappings.iter().find_map(|m| m.loaded.checked_add(m.offset(m.linked, entry.address)?));
         Symbol {
             name: &self.names[entry.name.clone()],
             virtual_address: entry.address,
             physical_address: loaded.unwrap_or(entry.address),
             size: entry.size,
         }
+    }
+}
+
+/// The name and the address in a line such as `ffffffff80000000 T _start`.
+fn listed(line: &str) -> Option<(&str, u64)> {
+    let mut words = line.split_whitespace();
+    let (address, kind, name) = (u64::from_str_radix(words.next()?, 16).ok()?, words.next()?, words.next()?);
+    // Debian's stub has one line, with a sentence at the last address.
+    (kind.len() == 1 && address != u64::MAX).then_some((name, address))
+}
+
+/// From names and virtual addresses alone.
+impl<'a> FromIterator<(&'a str, u64)> for Symbols {
+    fn from_iter<T: IntoIterator<Item = (&'a str, u64)>>(list: T) -> Self {
+        let mut symbols = Symbols::default();
+        for (name, address) in list {
+            let start = symbols.names.len();
+            symbols.names += &harmless(&name.as_bytes()[..name.len().min(MAX_NAME)]);
+            let name = start..symbols.names.len();
+            symbols.entries.push(Entry { name, address, size: 0, is_global: true, is_typed: true, is_absolute: false });
+        }
+        symbols.entries.sort_by_key(|entry| entry.address);
+        // With no segments to go by, a symbol reaches as far as a function might.
+        for run in symbols.entries.chunk_by(|one, next| next.address - one.address < REACH) {
+            let (first, last) = (run[0].address, run[run.len() - 1].address);
+            symbols.mappings.push(Mapping { linked: first, loaded: first, size: (last - first).saturating_add(REACH) });
+        }
+        symbols
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 /// Puts `?` for each byte that is not UTF-8 or that could steer a terminal. Offsets do not move, and NULs stay.
-pub(crate) fn harmless(bytes: &[u8]) -> String {
+pub fn harmless(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for c in chunk.valid().chars() {

@@ -31,7 +31,7 @@ fn exercise(bytes: &[u8], mode: Option<Mode>) {
         Ok(()) => assert!(segments.iter().all(|s| RAM.start <= s.address && s.address + s.size <= RAM.end)),
         Err(error) => assert!(error.to_string().contains("; ")),
     }
-    assert!(!image.check_supported().is_err_and(|error| error.to_string().contains(char::is_control)));
+    assert!(!image.linking().interpreter.iter().any(|path| path.contains(char::is_control)));
     for symbol in image.symbols().iter() {
         assert!(!symbol.name.contains(char::is_control) && image.symbols().get(symbol.name).is_some());
         let location = image.symbols().nearest(symbol.physical_address);

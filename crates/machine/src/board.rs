@@ -53,6 +53,17 @@ pub(crate) struct HostView<'a, I: Isa> {
     pub translated: bool,
 }
 
+impl<I: Isa> HostView<'_, I> {
+    /// Writes RAM, and discards the code that this changes.
+    pub fn write_physical(&mut self, address: u64, bytes: &[u8]) {
+        if self.cpu.write_physical(address, bytes) == Some(true) {
+            for page in (address & !(PAGE_SIZE - 1)..address + bytes.len() as u64).step_by(PAGE_SIZE as usize) {
+                self.blocks.discard_page(self.cpu, page);
+            }
+        }
+    }
+}
+
 impl<I: Isa> GuestMemory for HostView<'_, I> {
     fn read(&mut self, address: u64, bytes: &mut [u8]) -> Result<(), BadAddress> {
         let done = if self.translated {
@@ -72,11 +83,7 @@ impl<I: Isa> GuestMemory for HostView<'_, I> {
         let pieces =
             pieces.filter(|pieces| pieces.iter().all(|(at, span)| self.cpu.ram.get(*at, span.len()).is_some()));
         for (at, span) in pieces.ok_or(BadAddress)? {
-            if self.cpu.write_physical(at, &bytes[span.clone()]) == Some(true) {
-                for page in (at & !(PAGE_SIZE - 1)..at + span.len() as u64).step_by(PAGE_SIZE as usize) {
-                    self.blocks.discard_page(self.cpu, page);
-                }
-            }
+            self.write_physical(at, &bytes[span]);
         }
         Ok(())
     }
@@ -112,12 +119,27 @@ impl<P: Platform> Board<P> {
         Board { platform, frequency, next_event: 0 }
     }
 
-    fn time(&self, cycle: u64) -> Time {
+    pub fn time(&self, cycle: u64) -> Time {
         Time { cycle, frequency: self.frequency }
     }
 
     pub fn seconds(&self, cycles: u64) -> f64 {
         cycles as f64 / self.frequency as f64
+    }
+
+    pub fn nanoseconds(&self, cycles: u64) -> u64 {
+        (u128::from(cycles) * 1_000_000_000 / u128::from(self.frequency)).min(NEVER.into()) as u64
+    }
+
+    /// The first cycle of a nanosecond; `u64::MAX` if no run reaches it.
+    pub fn cycle_at(&self, nanoseconds: u64) -> u64 {
+        let cycle = (u128::from(nanoseconds) * u128::from(self.frequency)).div_ceil(1_000_000_000);
+        if cycle < NEVER.into() && nanoseconds < NEVER { cycle as u64 } else { u64::MAX }
+    }
+
+    /// When input is next looked for.
+    pub fn next_poll(&self, now: u64) -> u64 {
+        (now + 1).next_multiple_of(self.input_interval())
     }
 
     pub fn console(&mut self) -> &mut Console {
@@ -136,7 +158,7 @@ impl<P: Platform> Board<P> {
     /// Brings the interrupt lines up to date.
     pub fn update(&mut self, cpu: &mut CpuOf<P>, blocks: &mut Blocks<P::Isa>, now: u64) -> Result<(), Exit> {
         let timer = self.platform.update(&mut HostView { cpu, blocks, translated: false }, self.time(now))?;
-        let poll = self.platform.is_listening().then(|| (now + 1).next_multiple_of(self.input_interval()));
+        let poll = self.platform.is_listening().then(|| self.next_poll(now));
         self.next_event = timer.into_iter().chain(poll).min().unwrap_or(u64::MAX);
         Ok(())
     }
@@ -169,7 +191,6 @@ impl<P: Platform> Board<P> {
 
     /// Makes a call to the host. False if it must be made again, because input has not come.
     pub fn call_host(&mut self, cpu: &mut CpuOf<P>, blocks: &mut Blocks<P::Isa>, now: u64) -> Result<bool, Exit> {
-        cpu.volatile = true;
         self.platform.call_host(&mut HostView { cpu, blocks, translated: true }, self.time(now))
     }
 }

@@ -7,8 +7,15 @@ use crate::platform::{Core, CpuOf, Platform};
 
 pub(crate) enum Clock<P: Platform> {
     Timed(Box<P::Core>),
-    /// One cycle for each instruction. The ledger has only the instructions that have an owner.
-    Functional(Ledger),
+    Functional(Functional),
+}
+
+/// One cycle for each instruction.
+pub(crate) struct Functional {
+    /// Only the instructions that have an owner.
+    pub owned: Ledger,
+    /// What the clock had gained on the instructions, or lost, before it was stopped.
+    pub lead: u64,
 }
 
 /// What a block has just done. Any trap has been taken.
@@ -51,6 +58,11 @@ pub(crate) fn count_owned<I: Isa>(
 }
 
 impl<P: Platform> Clock<P> {
+    /// One without timing, which stands at this cycle.
+    pub fn functional(cpu: &CpuOf<P>, now: u64) -> Self {
+        Clock::Functional(Functional { owned: Ledger::default(), lead: now.wrapping_sub(cpu.retired + cpu.slept) })
+    }
+
     #[inline]
     pub fn core(&self) -> Option<&P::Core> {
         if let Clock::Timed(core) = self { Some(core) } else { None }
@@ -66,21 +78,24 @@ impl<P: Platform> Clock<P> {
 
     #[inline]
     pub fn now(&self, cpu: &CpuOf<P>) -> u64 {
-        self.core().map_or(cpu.retired + cpu.slept, Core::clock)
+        match self {
+            Clock::Timed(core) => core.clock(),
+            Clock::Functional(clock) => (cpu.retired + cpu.slept).wrapping_add(clock.lead),
+        }
     }
 
     /// Accounts for a block that began at `pc`.
     pub fn account(&mut self, cpu: &CpuOf<P>, blocks: &Blocks<P::Isa>, block: Block, pc: u64, stop: Stop) {
         match self {
             Clock::Timed(core) => core.advance(&batch(cpu, blocks, block, stop), cpu),
-            Clock::Functional(owned) => count_owned(owned, cpu, blocks, block, pc, stop),
+            Clock::Functional(clock) => count_owned(&mut clock.owned, cpu, blocks, block, pc, stop),
         }
     }
 
     pub fn ledger(&self, cpu: &CpuOf<P>) -> Ledger {
         match self {
             Clock::Timed(core) => core.ledger(),
-            Clock::Functional(owned) => {
+            Clock::Functional(Functional { owned, .. }) => {
                 let mut ledger = owned.clone();
                 ledger.charge(Cause::Issue, Owner::NONE, cpu.retired - owned.total(Cause::Issue));
                 ledger.charge(Cause::Idle, Owner::NONE, cpu.slept);

@@ -1,5 +1,7 @@
 //! Presets, and a user's changes to them.
 
+use std::collections::BTreeMap;
+
 use config::Settings;
 use core_isa::Isa;
 
@@ -13,6 +15,23 @@ use crate::{Error, keys};
 pub struct Config {
     /// Each core that it may be for, with its settings or the first change that it refused. One has settings.
     cores: Vec<(&'static str, Result<Settings, config::Error>)>,
+    /// What has been changed, to change a checkpoint's settings in the same way.
+    changes: Vec<Change>,
+}
+
+#[derive(Clone, Debug)]
+enum Change {
+    Key(String, String),
+    File(String),
+}
+
+impl Change {
+    fn apply(&self, settings: &mut Settings) -> Result<(), config::Error> {
+        match self {
+            Change::Key(key, value) => settings.set(key, value),
+            Change::File(text) => settings.apply_toml(text),
+        }
+    }
 }
 
 fn preset<P: Platform>() -> (&'static str, Result<Settings, config::Error>) {
@@ -22,7 +41,7 @@ fn preset<P: Platform>() -> (&'static str, Result<Settings, config::Error>) {
 
 impl Default for Config {
     fn default() -> Self {
-        Config { cores: vec![preset::<RocketBoard>(), preset::<A55Board>()] }
+        Config { cores: vec![preset::<RocketBoard>(), preset::<A55Board>()], changes: Vec::new() }
     }
 }
 
@@ -44,19 +63,19 @@ impl Config {
     ///
     /// While the core is open, what only one core takes is accepted here, and refused with a program for the other.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
-        self.change(|settings| settings.set(key, value))
+        self.change(Change::Key(key.into(), value.into()))
     }
 
     /// Sets the keys of a TOML file. If any is wrong, none is set.
     pub fn apply_toml(&mut self, text: &str) -> Result<(), Error> {
-        self.change(|settings| settings.apply_toml(text))
+        self.change(Change::File(text.into()))
     }
 
-    fn change(&mut self, change: impl Fn(&mut Settings) -> Result<(), config::Error>) -> Result<(), Error> {
+    fn change(&mut self, change: Change) -> Result<(), Error> {
         let (mut cores, mut refusals) = (self.cores.clone(), Vec::new());
         for (_, state) in &mut cores {
             if let Ok(settings) = state
-                && let Err(error) = change(settings)
+                && let Err(error) = change.apply(settings)
             {
                 refusals.push(error.clone());
                 *state = Err(error);
@@ -66,6 +85,7 @@ impl Config {
             Some(error) if cores.iter().all(|(_, state)| state.is_err()) => return Err(error.into()),
             _ => self.cores = cores,
         }
+        self.changes.push(change);
         Ok(())
     }
 
@@ -86,9 +106,17 @@ impl Config {
         }
     }
 
-    /// The settings for the core that a program of this instruction set needs.
-    pub(crate) fn settings<P: Platform>(&self, isa: loader::Isa) -> Result<&Settings, Error> {
-        let (core, other) = (P::NAME, self.cores[0].0);
+    /// The settings that its changes make of these values.
+    pub(crate) fn over<P: Platform>(&self, values: &BTreeMap<String, String>) -> Result<Settings, Error> {
+        let mut settings = self.settings::<P>()?.clone();
+        values.iter().try_for_each(|(key, value)| settings.set(key, value))?;
+        self.changes.iter().try_for_each(|change| change.apply(&mut settings))?;
+        Ok(settings)
+    }
+
+    /// The settings for a platform's core.
+    pub(crate) fn settings<P: Platform>(&self) -> Result<&Settings, Error> {
+        let (isa, core, other) = (P::ISA, P::NAME, self.cores[0].0);
         match self.cores.iter().find(|(name, _)| *name == core) {
             Some((_, Ok(settings))) => Ok(settings),
             Some((_, Err(error))) => Err(Error::Config(format!("this {isa} program runs on `{core}`, where {error}"))),

@@ -3,6 +3,7 @@
 use report::{Exit, Reason};
 
 use crate::platform::{Platform, Trap};
+use crate::software::Software;
 use crate::system::System;
 
 /// A trap, where it was taken, and what commonly lies behind it.
@@ -18,11 +19,11 @@ fn stuck(sentences: impl IntoIterator<Item = Option<String>>) -> Exit {
 }
 
 impl<P: Platform> System<P> {
-    fn place(&self, pc: u64) -> String {
+    pub(crate) fn place(&self, pc: u64) -> String {
         self.symbols.nearest(pc).map_or_else(|| format!("{pc:#x}"), |symbol| format!("{pc:#x} <{symbol}>"))
     }
 
-    fn describe(&self, taken: Taken<Trap<P>>) -> String {
+    fn describe_trap(&self, taken: Taken<Trap<P>>) -> String {
         let hint = taken.hint.map_or_else(String::new, |hint| format!("; {hint}"));
         format!("{} at {}{hint}", taken.trap, self.place(taken.pc))
     }
@@ -30,7 +31,7 @@ impl<P: Platform> System<P> {
     fn first_trap(&self) -> Option<String> {
         self.watchdog
             .unreturned(&self.cpu)
-            .map(|taken| format!("The first trap that did not return: {}", self.describe(taken)))
+            .map(|taken| format!("The first trap that did not return: {}", self.describe_trap(taken)))
     }
 
     pub(crate) fn stuck_in_traps(&self) -> Exit {
@@ -40,7 +41,7 @@ impl<P: Platform> System<P> {
         stuck([
             Some(format!("it traps for ever, because the trap handler at {} traps at once", self.place(self.cpu.pc))),
             self.first_trap(),
-            last.map(|taken| format!("Then: {}", self.describe(taken))),
+            last.map(|taken| format!("Then: {}", self.describe_trap(taken))),
             Some(format!("Mend that, or point {vector} at a working handler")),
         ])
     }
@@ -55,8 +56,9 @@ impl<P: Platform> System<P> {
         stuck([
             Some(format!("{what} at {}, in a loop that no interrupt can end", self.place(self.cpu.pc))),
             self.first_trap(),
-            trap.filter(|_| trap != first).map(|taken| format!("The loop takes this trap: {}", self.describe(taken))),
-            trap.is_none().then(|| P::HOW_TO_EXIT.into()),
+            trap.filter(|_| trap != first)
+                .map(|taken| format!("The loop takes this trap: {}", self.describe_trap(taken))),
+            (trap.is_none() && matches!(self.software, Software::Bare)).then(|| P::HOW_TO_EXIT.into()),
         ])
     }
 

@@ -10,9 +10,15 @@ pub enum Error {
     /// The program cannot be loaded.
     #[error("{0}")]
     Load(String),
-    /// The input is valid, but this version cannot run it.
+    /// Something in a [`Launch`](crate::Launch) cannot be used.
     #[error("{0}")]
-    Unsupported(String),
+    Launch(String),
+    /// A checkpoint cannot be saved or resumed, or a snapshot is another machine's.
+    #[error("{0}")]
+    Checkpoint(String),
+    /// A region of interest cannot be declared.
+    #[error("{0}")]
+    Region(String),
     /// The host cannot reserve this many bytes of address space for the guest's memory.
     #[error("the host cannot reserve {} MiB for the guest's memory; lower memory.size, or raise `ulimit -v`", .0 >> 20)]
     HostMemory(u64),
@@ -41,7 +47,6 @@ impl From<config::Error> for Error {
 
 impl From<loader::LoadError> for Error {
     fn from(error: loader::LoadError) -> Self {
-        let unsupported = matches!(error, loader::LoadError::Unsupported(_));
-        if unsupported { Error::Unsupported(error.to_string()) } else { Error::Load(error.to_string()) }
+        Error::Load(error.to_string())
     }
 }

@@ -4,20 +4,26 @@ use std::hint::cold_path;
 
 use core_isa::{Block, Blocks, Cpu, Isa, MAX_OPS, Stop, Why};
 use mmu::PAGE_SIZE;
-use timing::{Batch, Feed, Ledger, Outcomes, Outline, Ranges};
+use timing::{Batch, Feed, Outcomes, Outline, Ranges};
 
-use crate::clock;
+use crate::clock::{self, Functional};
 use crate::platform::Core;
 
-pub(crate) const MAX_BLOCK_BYTES: u64 = 4 * MAX_OPS as u64;
+const MAX_BLOCK_BYTES: u64 = 4 * MAX_OPS as u64;
 
-/// Blocks may start freely while the processor's clock is below `cycles`, and the pc is not just before `address`.
+/// Blocks may start freely while the processor's clock is below `cycles`, and the pc is not just before one of the `stops`.
 #[derive(Clone, Copy)]
-pub(crate) struct Horizon {
+pub(crate) struct Horizon<'a> {
     pub cycles: u64,
-    pub address: u64,
+    pub stops: &'a [u64],
     /// A jump to itself needs no attention.
     pub spins: bool,
+}
+
+/// Whether a block at `pc` could run past one of these addresses.
+#[inline]
+pub(crate) fn is_near(stops: &[u64], pc: u64) -> bool {
+    stops.iter().any(|stop| stop.wrapping_sub(pc) < MAX_BLOCK_BYTES)
 }
 
 /// A block that has run from `pc`, and has not been accounted for.
@@ -31,7 +37,7 @@ pub(crate) struct Ran {
 pub(crate) struct FreeRun<'a, I: Isa> {
     pub cpu: &'a mut Cpu<I>,
     blocks: &'a Blocks<I>,
-    horizon: Horizon,
+    horizon: Horizon<'a>,
     /// A copy of the processor's, which can stay in a register.
     slept: u64,
     /// The page of the pc, and the distance to its frame. Whatever changes a translation ends the run.
@@ -42,6 +48,13 @@ pub(crate) struct FreeRun<'a, I: Isa> {
     taken: u8,
     /// The last block, if it needs attention.
     unfinished: Option<Ran>,
+}
+
+/// The page of `pc`, or none that a pc has if one of the `stops` lies there. `None` if one is near.
+#[inline(never)]
+fn page_among(stops: &[u64], pc: u64) -> Option<u64> {
+    let has_one = stops.iter().any(|stop| stop / PAGE_SIZE == pc / PAGE_SIZE);
+    (!is_near(stops, pc)).then_some(if has_one { u64::MAX } else { pc / PAGE_SIZE })
 }
 
 /// Runs with timing. Gives the block that ended the run, if one did.
@@ -63,11 +76,11 @@ pub(crate) fn functional<I: Isa>(
     cpu: &mut Cpu<I>,
     blocks: &Blocks<I>,
     horizon: Horizon,
-    owned: &mut Ledger,
+    Functional { owned, lead }: &mut Functional,
 ) -> Option<Ran> {
-    let ranges = cpu.has_ranges();
+    let (ranges, lead) = (cpu.has_ranges(), *lead);
     let mut run = FreeRun::new(cpu, blocks, horizon);
-    while let Some(Ran { block, pc, stop }) = run.run_block(run.cpu.retired) {
+    while let Some(Ran { block, pc, stop }) = run.run_block(run.cpu.retired.wrapping_add(lead)) {
         if block.is_owned() || ranges {
             clock::count_owned(owned, run.cpu, blocks, block, pc, stop);
         }
@@ -77,7 +90,7 @@ pub(crate) fn functional<I: Isa>(
 
 impl<'a, I: Isa> FreeRun<'a, I> {
     #[inline(always)]
-    fn new(cpu: &'a mut Cpu<I>, blocks: &'a Blocks<I>, horizon: Horizon) -> Self {
+    fn new(cpu: &'a mut Cpu<I>, blocks: &'a Blocks<I>, horizon: Horizon<'a>) -> Self {
         let (block, slept) = (Block::default(), cpu.slept);
         FreeRun { cpu, blocks, horizon, slept, page: u64::MAX, offset: 0, block, taken: u8::MAX, unfinished: None }
     }
@@ -92,11 +105,8 @@ impl<'a, I: Isa> FreeRun<'a, I> {
         let pc = cpu.pc;
         if pc / PAGE_SIZE != self.page {
             cold_path();
-            if horizon.address.wrapping_sub(pc) < MAX_BLOCK_BYTES {
-                return None;
-            }
+            self.page = if horizon.stops.is_empty() { pc / PAGE_SIZE } else { page_among(horizon.stops, pc)? };
             self.offset = I::recent_fetch(cpu)?.wrapping_sub(pc);
-            self.page = if horizon.address / PAGE_SIZE == pc / PAGE_SIZE { u64::MAX } else { pc / PAGE_SIZE };
         }
         let block = self.blocks.recent_at(pc.wrapping_add(self.offset))?;
         let stop = self.blocks.run_whole(block, cpu);

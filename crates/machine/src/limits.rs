@@ -11,11 +11,12 @@ pub struct Limits {
     pub(crate) cycles: u64,
     pub(crate) address: Option<u64>,
     pub(crate) host_time: Option<Duration>,
+    pub(crate) checkpoint: bool,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Limits { instructions: u64::MAX, cycles: u64::MAX, address: None, host_time: None }
+        Limits { instructions: u64::MAX, cycles: u64::MAX, address: None, host_time: None, checkpoint: false }
     }
 }
 
@@ -36,6 +37,13 @@ impl Limits {
     #[must_use]
     pub fn address(self, address: u64) -> Self {
         Limits { address: Some(address), ..self }
+    }
+
+    /// Stop where the guest asks for a checkpoint: behind its `m5_checkpoint`, or before the program of
+    /// [`Launch::run`](crate::Launch::run).
+    #[must_use]
+    pub fn checkpoint(self) -> Self {
+        Limits { checkpoint: true, ..self }
     }
 
     /// Return, with the reason `Running`, soon after the call has taken this long. For progress displays.

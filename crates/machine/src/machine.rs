@@ -2,19 +2,36 @@
 
 use std::io::{Read, Write};
 use std::ops::Range;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use loader::{Image, Isa};
 use report::{Exit, Report};
 
 use crate::a55::A55Board;
+use crate::checkpoint::Checkpoint;
+use crate::platform::Platform;
 use crate::rocket::RocketBoard;
+use crate::snapshot::State;
+use crate::software::Software;
 use crate::system::System;
-use crate::{Config, Error, Limits};
+use crate::{Config, Error, Launch, Limits};
 
 /// A simulated computer with a program in it.
 ///
 /// By default the guest's output goes to a buffer and it has no input.
-pub struct Machine(Systems);
+pub struct Machine(Systems, Identity);
+
+/// Tells machines apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Identity(u64);
+
+/// A machine's state in memory, from [`Machine::snapshot`].
+pub struct Snapshot(States, Identity);
+
+enum States {
+    Rocket(Box<State<RocketBoard>>),
+    A55(Box<State<A55Board>>),
+}
 
 enum Systems {
     Rocket(Box<System<RocketBoard>>),
@@ -44,14 +61,81 @@ pub struct Retired {
 }
 
 impl Machine {
-    /// Loads an ELF file, onto the core for its instruction set. Nothing large is allocated until both it and the configuration have been checked.
+    /// Loads a bare-metal ELF file, a Linux program, a Linux kernel or a checkpoint, onto the core for its instruction
+    /// set. Nothing large is allocated until both it and the configuration have been checked.
+    ///
+    /// A checkpoint brings its own settings, and `config` gives only changes to those.
     pub fn new(program: &[u8], config: &Config) -> Result<Machine, Error> {
-        let image = Image::parse(program, config.mode())?;
-        image.check_supported()?;
-        Ok(Machine(match image.isa() {
-            Isa::Aarch64 => Systems::A55(System::new(image, config)?),
-            _ => Systems::Rocket(System::new(image, config)?),
-        }))
+        Machine::launch(program, config, &Launch::default())
+    }
+
+    /// The same with arguments, files, an initramfs or a disk.
+    pub fn launch(program: &[u8], config: &Config, launch: &Launch) -> Result<Machine, Error> {
+        static MACHINES: AtomicU64 = AtomicU64::new(0);
+        let systems = if Machine::is_checkpoint(program) {
+            match Checkpoint::read(program)? {
+                file if file.core()? == A55Board::NAME => Systems::A55(System::resume(&file, config, launch)?),
+                file => Systems::Rocket(System::resume(&file, config, launch)?),
+            }
+        } else {
+            let bytes = loader::unpack(program)?;
+            match Image::parse(&bytes, config.mode())? {
+                image if image.isa() == Isa::Aarch64 => Systems::A55(System::new(image, config, launch)?),
+                image => Systems::Rocket(System::new(image, config, launch)?),
+            }
+        };
+        Ok(Machine(systems, Identity(MACHINES.fetch_add(1, Ordering::Relaxed))))
+    }
+
+    /// Whether a file that starts with these bytes is a checkpoint. The first 32 are enough.
+    pub fn is_checkpoint(start: &[u8]) -> bool {
+        Checkpoint::is_one(start)
+    }
+
+    /// Writes a checkpoint, from which a machine goes on with exactly the counts that this one will have.
+    ///
+    /// Gives a sentence for each of the host's files that must stay as it is for that.
+    pub fn save(&mut self, mut writer: impl Write) -> Result<Vec<String>, Error> {
+        let (file, conditions) = with!(&mut self.0, |system| system.checkpoint())?;
+        file.write(&mut writer)
+            .map_err(|error| Error::Checkpoint(format!("the checkpoint cannot be written: {error}")))?;
+        Ok(conditions)
+    }
+
+    /// Copies the state, to [go back](Machine::restore) to. Snapshots share the pages of RAM that they have in common.
+    pub fn snapshot(&mut self) -> Snapshot {
+        let states = match &mut self.0 {
+            Systems::Rocket(system) => States::Rocket(system.snapshot().into()),
+            Systems::A55(system) => States::A55(system.snapshot().into()),
+        };
+        Snapshot(states, self.1)
+    }
+
+    /// Goes back, or forward, to one of its own snapshots, counts included. After the last one that was taken or
+    /// restored, that costs what the pages written since take to copy.
+    ///
+    /// Output, input from a reader and changes to the host's files are not undone.
+    pub fn restore(&mut self, snapshot: &Snapshot) -> Result<(), Error> {
+        match (&mut self.0, &snapshot.0) {
+            (Systems::Rocket(system), States::Rocket(state)) if self.1 == snapshot.1 => system.restore(state),
+            (Systems::A55(system), States::A55(state)) if self.1 == snapshot.1 => system.restore(state),
+            _ => {
+                return Err(Error::Checkpoint(
+                    "the snapshot is another machine's; move a guest with a checkpoint".into(),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a function a report of its own, over all its calls from now on, each from its entry to its return.
+    pub fn add_region(&mut self, symbol: &str) -> Result<(), Error> {
+        with!(&mut self.0, |system| system.add_region(symbol))
+    }
+
+    /// Whether the guest is a Linux kernel that takes keys as they are typed, and echoes them itself.
+    pub fn has_terminal(&self) -> bool {
+        with!(&self.0, |system| matches!(&system.software, Software::Kernel(kernel) if kernel.run.is_none()))
     }
 
     /// Runs until the guest exits or can make no more progress.
@@ -81,6 +165,11 @@ impl Machine {
         with!(&mut self.0, |system| system.board.console().set_output(Box::new(writer)));
     }
 
+    /// Sends a Linux program's standard error to a writer of its own. Without one it is part of the output.
+    pub fn set_error_output(&mut self, writer: impl Write + Send + 'static) {
+        with!(&mut self.0, |system| system.board.console().set_error_output(Box::new(writer)));
+    }
+
     /// The output since the last call, if there is no writer. The buffer holds 64 MiB; later bytes are dropped.
     pub fn take_output(&mut self) -> Vec<u8> {
         with!(&mut self.0, |system| system.board.console().take_output())
@@ -89,13 +178,13 @@ impl Machine {
     /// Takes the guest's input from a reader. `WouldBlock` means that there is none yet.
     pub fn set_input(&mut self, reader: impl Read + Send + 'static) {
         with!(&mut self.0, |system| system.board.console().set_input(Box::new(reader)));
-        with!(&mut self.0, |system| system.board.look_again());
+        with!(&mut self.0, |system| system.notice_input());
     }
 
     /// Adds bytes to the guest's input.
     pub fn push_input(&mut self, bytes: &[u8]) {
         with!(&mut self.0, |system| system.board.console().push_input(bytes));
-        with!(&mut self.0, |system| system.board.look_again());
+        with!(&mut self.0, |system| system.notice_input());
     }
 
     /// Charges the instructions at some virtual addresses, and the waits that they cause, to an owner.
@@ -107,7 +196,7 @@ impl Machine {
         with!(&mut self.0, |system| system.own_range(owner, range))
     }
 
-    /// Instructions retired so far.
+    /// Instructions retired since the guest started, even if the report leaves some out.
     pub fn instructions(&self) -> u64 {
         with!(&self.0, |system| system.cpu.retired)
     }
@@ -161,5 +250,11 @@ impl std::fmt::Debug for Machine {
             .field("instructions", &self.instructions())
             .field("cycles", &self.cycles());
         fields.finish_non_exhaustive()
+    }
+}
+
+impl std::fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Snapshot").finish_non_exhaustive()
     }
 }

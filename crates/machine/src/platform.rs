@@ -4,12 +4,15 @@ use config::{Key, Settings};
 use core_isa::{Cpu, DeviceRequest, Isa, Mechanism, Ram};
 use devices::{Console, Semihosting};
 use loader::Image;
+use process::Stale;
 use report::Exit;
+use saved::Exchange;
 use timing::{Basis, Batch, Cause, Ledger, Owner};
 
 use crate::Error;
 use crate::board::{HostView, Time};
 use crate::free_run::FreeRun;
+use crate::software::Hosting;
 
 pub(crate) type CpuOf<P> = Cpu<<P as Platform>::Isa>;
 pub(crate) type Trap<P> = <<P as Platform>::Isa as Isa>::Trap;
@@ -24,27 +27,35 @@ pub(crate) enum Origin {
     Input,
 }
 
-/// A board's devices, and how they meet its processor.
-pub(crate) trait Platform: Send + Sized {
+/// A board's devices, and how they meet its processor. A clone has none of the host's streams.
+pub(crate) trait Platform: Hosting<Self::Isa> + Clone + Send {
     type Isa: Isa;
     type Core: Core<Self::Isa>;
 
     /// The name of its core and of its preset.
     const NAME: &str;
+    const ISA: loader::Isa;
     const RAM_BASE: u64;
+    /// The beginnings of the keys for the TLBs that its processor keeps.
+    const TLB_KEYS: &[&str];
     /// A sentence for a guest that has not found one.
     const HOW_TO_EXIT: &str;
 
     /// Its keys but for the mechanisms', whose defaults are its preset.
     fn keys() -> Vec<Key>;
 
-    /// Builds it, with a processor that is about to run the image's first instruction.
+    /// Builds it and its processor, out of reset.
     fn build(
-        image: &Image,
         settings: &Settings,
         ram: Ram,
         mechanisms: Attachments<Self::Isa>,
     ) -> Result<(Self, Box<CpuOf<Self>>), Error>;
+
+    /// Sees a bare-metal program that has been loaded.
+    fn notice_image(&mut self, _: &mut CpuOf<Self>, _: &Image) {}
+
+    /// Lists its state, for a checkpoint.
+    fn exchange(&mut self, cpu: &mut CpuOf<Self>, x: &mut Exchange);
 
     fn host(&mut self) -> (&mut Console, &mut Semihosting);
 
@@ -111,11 +122,17 @@ pub(crate) trait Platform: Send + Sized {
 pub(crate) trait Core<I: Isa>: Send + Sized {
     /// The most instructions in a cycle.
     const WIDTH: u64;
-    type Parameters: Copy;
+    /// The names of what [`Core::events`] counts.
+    const EVENTS: &[&str];
+    /// The parts that a checkpoint keeps apart, each with the beginnings of its keys.
+    const PARTS: &[(&str, &[&str])];
+    type Parameters: Copy + Send;
+    type Snapshot: Send;
 
     fn parameters(settings: &Settings) -> Result<Self::Parameters, Error>;
 
-    fn new(parameters: Self::Parameters, entry: u64) -> Self;
+    /// A cold one, which takes over from the processor's pc at this cycle.
+    fn new(parameters: Self::Parameters, cpu: &Cpu<I>, clock: u64) -> Self;
 
     /// Called before any block that does not simply follow another.
     fn start(&mut self, _: &Cpu<I>) {}
@@ -128,7 +145,21 @@ pub(crate) trait Core<I: Isa>: Send + Sized {
     /// Follows the processor to a pc that no instruction led to.
     fn divert(&mut self, cpu: &Cpu<I>);
 
-    fn idle(&mut self, cycles: u64);
+    /// Lets cycles pass in which the model does nothing.
+    fn spend(&mut self, cause: Cause, cycles: u64);
+
+    /// Flushes something of its own, in no time. Follow it with [`Core::divert`].
+    fn invalidate(&mut self, stale: Stale);
+
+    /// Makes [`Core::ledger`] quick, if it is wanted again after as few instructions as these.
+    fn lighten(&mut self, instructions: u64);
+
+    fn snapshot(&mut self) -> Self::Snapshot;
+
+    fn restore(&mut self, snapshot: &Self::Snapshot);
+
+    /// Lists one of its [`Core::PARTS`].
+    fn exchange(&mut self, part: &str, x: &mut Exchange, cpu: &mut Cpu<I>);
 
     /// Called when what the memo took for constant has changed.
     fn forget(&mut self);
@@ -150,7 +181,7 @@ pub(crate) trait Core<I: Isa>: Send + Sized {
 
     fn ledger(&self) -> Ledger;
 
-    fn events(&self) -> Vec<(&'static str, u64)>;
+    fn events(&self) -> Vec<u64>;
 
     /// The least sure of the constants that cycles of this cause rest on.
     fn basis(cause: Cause) -> Basis;

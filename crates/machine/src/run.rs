@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use core_isa::{Block, Isa, Stop, Why};
 use report::{Exit, Reason};
+use timing::Cause;
 
 use crate::clock::Clock;
-use crate::free_run::{self, Horizon, MAX_BLOCK_BYTES, Ran};
+use crate::free_run::{self, Horizon, Ran};
 use crate::platform::{Core, Origin, Platform, Trap};
+use crate::software::{Answer, Software};
 use crate::system::System;
 use crate::{Limits, Retired};
 
@@ -21,8 +23,11 @@ const MAX_OPS: u64 = core_isa::MAX_OPS as u64;
 impl<P: Platform> System<P> {
     pub fn run_until(&mut self, limits: &Limits) -> Exit {
         let (began, before) = (Instant::now(), self.cpu.retired);
-        if !matches!(self.exit.reason, Reason::Exited | Reason::Failed) {
+        if !self.has_ended() {
             self.proceed(limits, began);
+        }
+        if self.exit.reason != Reason::Running {
+            self.commit();
         }
         self.retired = self.retired.filter(|_| self.cpu.retired == before + 1);
         self.board.console().flush();
@@ -42,9 +47,20 @@ impl<P: Platform> System<P> {
         let overdue = || limits.host_time.is_some_and(|allowed| began.elapsed() >= allowed);
         let (start, mut next_look) = ((self.cpu.retired, self.cpu.pc), self.cpu.retired + STRIDE);
         self.retired = None;
-        self.exit = loop {
+        let exit = loop {
+            if self.forward.as_ref().is_some_and(|forward| self.cpu.retired >= forward.next) {
+                self.move_forward();
+            }
+            if !self.regions.functions.is_empty() && self.pass_functions() {
+                continue;
+            }
+            self.stops.clear();
+            self.stops.extend(self.regions.stops().chain(limits.address));
             let (retired, pc) = (self.cpu.retired, self.cpu.pc);
-            if limits.address == Some(pc) && (retired, pc) != start {
+            next_look = next_look.min(retired + STRIDE);
+            if std::mem::take(&mut self.wants_checkpoint) && limits.checkpoint {
+                break Exit::new(Reason::Checkpoint);
+            } else if limits.address == Some(pc) && (retired, pc) != start {
                 break Exit::new(Reason::Address);
             } else if retired >= limits.instructions {
                 break Exit::new(Reason::InstructionLimit);
@@ -63,18 +79,23 @@ impl<P: Platform> System<P> {
                 Ok(_) => {}
             }
         };
+        self.exit = self.blame_panic(exit);
         self.cpu.clock = self.cycles() - self.cpu.slept;
     }
 
     /// Does the next thing that needs doing. True if that was waiting for input.
     fn advance(&mut self, limits: &Limits, next_look: u64) -> Result<bool, Exit> {
         self.clock.tell(|core| core.start(&self.cpu));
+        self.follow_level();
         let now = self.cycles();
         self.cpu.clock = now - self.cpu.slept;
         if now >= self.board.next_event || P::needs_update(&self.cpu) {
             self.board.update(&mut self.cpu, &mut self.blocks, now)?;
+            self.watch_console();
         }
-        if self.cpu.asleep {
+        if now >= self.alarm {
+            return self.ring().map(|()| false);
+        } else if self.cpu.asleep {
             return self.sleep(now, limits);
         }
         if let Some(interrupt) = P::due_interrupt(&mut self.cpu) {
@@ -84,39 +105,46 @@ impl<P: Platform> System<P> {
 
         // The last instruction that may start before a deadline is the last that can finish before it, plus one.
         let (slack, slowest) = self.clock.core().map_or((0, 1), Core::worst_case);
-        let deadline = limits.cycles.min(self.board.next_event).saturating_sub(slack);
+        let deadline = limits.cycles.min(self.board.next_event).min(self.alarm).saturating_sub(slack);
         let last = limits.instructions.min(self.watchdog.next_look(&self.cpu));
-        let near = limits.address.is_some_and(|address| address.wrapping_sub(self.cpu.pc) < MAX_BLOCK_BYTES);
+        let last = self.forward.as_ref().map_or(last, |forward| last.min(forward.next));
         let by_time = Some(deadline.saturating_sub(now))
             .filter(|&left| left < MAX_OPS * slowest)
             .map_or(MAX_OPS, |left| left / slowest);
-        let ops = if near { 1 } else { by_time.min(last - self.cpu.retired).max(1) };
-
         let block = match self.find_block() {
-            Ok(block) => block.truncated(ops as u8),
+            Ok(block) => block,
             Err(trap) => return self.divert_to_trap(trap).map(|()| false),
         };
-        let ran = self.run_block(block);
+        let ops = by_time.min(last - self.cpu.retired).min(self.ops_before_stop(block)).max(1);
+        let ran = self.run_block(block.truncated(ops as u8));
         if ops < MAX_OPS || !matches!(ran.stop.why, Why::Next | Why::Taken) {
             return self.finish(ran);
         }
         self.clock.account(&self.cpu, &self.blocks, ran.block, ran.pc, ran.stop);
         // Only so many instructions fit a cycle, so the inner loop need watch only the clock.
         let cycles = (last - MAX_OPS).min(next_look).saturating_sub(self.cpu.retired) / P::Core::WIDTH;
-        let horizon = Horizon {
-            cycles: (deadline - MAX_OPS * slowest).min(self.cycles() + cycles).saturating_sub(self.cpu.slept),
-            // No instruction is at the highest address, and a pc near it merely takes the slow way.
-            address: limits.address.unwrap_or(u64::MAX),
-            spins: !self.watchdog.wants_spins(),
-        };
-        self.run_to(horizon).map_or(Ok(false), |ran| self.finish(ran))
+        let cycles = (deadline - MAX_OPS * slowest).min(self.cycles() + cycles).saturating_sub(self.cpu.slept);
+        self.run_to(cycles).map_or(Ok(false), |ran| self.finish(ran))
     }
 
-    fn run_to(&mut self, horizon: Horizon) -> Option<Ran> {
+    /// How many operations of the block at the pc may run before one that is at a stop.
+    #[inline]
+    fn ops_before_stop(&self, block: Block) -> u64 {
+        if !free_run::is_near(&self.stops, self.cpu.pc) {
+            return MAX_OPS;
+        }
+        let mut offsets = self.blocks.owners(block).skip(1);
+        offsets
+            .position(|(offset, _)| self.stops.contains(&self.cpu.pc.wrapping_add(offset)))
+            .map_or(MAX_OPS, |at| at as u64 + 1)
+    }
+
+    fn run_to(&mut self, cycles: u64) -> Option<Ran> {
+        let horizon = Horizon { cycles, stops: &self.stops, spins: !self.watchdog.wants_spins() };
         let (cpu, blocks) = (&mut *self.cpu, &self.blocks);
         match &mut self.clock {
             Clock::Timed(core) => free_run::timed(cpu, blocks, horizon, &mut **core),
-            Clock::Functional(owned) => free_run::functional(cpu, blocks, horizon, owned),
+            Clock::Functional(clock) => free_run::functional(cpu, blocks, horizon, clock),
         }
     }
 
@@ -143,7 +171,7 @@ impl<P: Platform> System<P> {
 
     /// Accounts for a block, and does what it stopped for. True if that was waiting for input.
     fn finish(&mut self, mut ran: Ran) -> Result<bool, Exit> {
-        let mut result = Ok(false);
+        let (mut result, mut hosted, mut mark) = (Ok(false), None, None);
         match ran.stop.why {
             // Once the instructions before it are timed, it will start a block and see the exact clock.
             Why::Device if ran.stop.retired > 0 => {}
@@ -155,18 +183,16 @@ impl<P: Platform> System<P> {
                 return self.finish(ran).and(self.board.platform.check_exit()).map(|()| false);
             }
             Why::HostCall => {
-                let now = self.cycles();
-                let done = self.board.call_host(&mut self.cpu, &mut self.blocks, now);
-                if done == Ok(false) {
-                    let cycles = self.board.wait_for_input();
-                    self.idle(cycles);
-                    return Ok(true);
+                match self.call_host(ran) {
+                    Ok(Answer::Wait) => return Ok(true),
+                    Ok(Answer::Mark(found)) => mark = Some(found),
+                    answer => result = answer.map(|_| false),
                 }
                 (self.cpu.pc, self.cpu.retired) = (ran.pc.wrapping_add(4), self.cpu.retired + 1);
                 ran.stop = Stop { retired: 1, why: Why::System };
-                result = done.map(|_| false);
             }
             Why::Watched => result = self.board.notice_store(&mut self.cpu, &mut self.blocks).map(|()| false),
+            Why::Call | Why::Trap | Why::AccessTrap if self.hosts(self.cpu.raised) => hosted = Some(self.cpu.raised),
             Why::Call | Why::Trap | Why::AccessTrap => result = self.enter_trap(self.cpu.raised).map(|()| false),
             Why::Spin => self.watchdog.notice_spin(&self.cpu),
             Why::Next | Why::Taken | Why::System => {}
@@ -176,7 +202,25 @@ impl<P: Platform> System<P> {
             let cycle = self.clock.core().map_or(self.cycles(), Core::last_retirement);
             self.retired = Some(Retired { cycle, pc: ran.pc, bits: self.blocks.bits(ran.block)[0] });
         }
-        result
+        mark.into_iter().for_each(|mark| self.mark(mark));
+        hosted.map_or(result, |trap| self.host_trap(trap).map(|()| false))
+    }
+
+    fn call_host(&mut self, ran: Ran) -> Result<Answer, Exit> {
+        let (now, m5op) = (self.cycles(), P::Isa::m5op(self.blocks.bits(ran.block)[0]));
+        self.cpu.volatile = true;
+        let answer = match m5op {
+            Some(number) => self.answer_m5op(number)?,
+            None if self.board.call_host(&mut self.cpu, &mut self.blocks, now)? => Answer::Nothing,
+            None => Answer::Wait,
+        };
+        if let Answer::Wait = answer {
+            self.commit();
+            let cycles = self.board.wait_for_input();
+            // The simulator's own `init` waits outside the guest's time.
+            self.idle(if m5op.is_some() { 0 } else { cycles });
+        }
+        Ok(answer)
     }
 
     fn enter_trap(&mut self, trap: Trap<P>) -> Result<(), Exit> {
@@ -191,18 +235,29 @@ impl<P: Platform> System<P> {
 
     /// Takes a trap in place of an instruction that has not run.
     fn divert_to_trap(&mut self, trap: Trap<P>) -> Result<(), Exit> {
+        if !self.hosts(trap) {
+            return self.divert_to_guests_handler(trap);
+        }
+        self.clock.tell(|core| core.divert(&self.cpu));
+        self.host_trap(trap)
+    }
+
+    pub(crate) fn divert_to_guests_handler(&mut self, trap: Trap<P>) -> Result<(), Exit> {
         let result = self.enter_trap(trap);
         self.clock.tell(|core| core.divert(&self.cpu));
         result
     }
 
-    fn idle(&mut self, cycles: u64) {
-        self.clock.tell(|core| core.idle(cycles));
+    pub(crate) fn idle(&mut self, cycles: u64) {
+        self.clock.tell(|core| core.spend(Cause::Idle, cycles));
         self.cpu.slept += cycles;
     }
 
     /// Wakes the processor from `wfi`, or skips to when that may happen. True if it waited for input.
     fn sleep(&mut self, now: u64, limits: &Limits) -> Result<bool, Exit> {
+        if let Software::Program(_) = self.software {
+            return self.await_thread(limits).map(|()| true);
+        }
         let would_wake = |origin| self.board.platform.would_wake(&self.cpu, origin);
         if would_wake(Origin::Present) {
             self.cpu.asleep = false;
@@ -215,7 +270,7 @@ impl<P: Platform> System<P> {
             self.board.wait_for_input();
         }
         self.cpu.volatile = true;
-        self.idle(self.board.next_event.min(limits.cycles).saturating_sub(now));
+        self.idle(self.board.next_event.min(self.alarm).min(limits.cycles).saturating_sub(now));
         Ok(self.board.platform.is_listening())
     }
 }

@@ -8,6 +8,7 @@ use report::Exit;
 
 use crate::diagnosis::Taken;
 use crate::platform::{CpuOf, Platform, Trap};
+use crate::software::Software;
 use crate::system::System;
 
 /// The longest loop that is noticed, in instructions.
@@ -35,13 +36,13 @@ pub(crate) struct Watchdog<P: Platform> {
     pub streak: Option<(Taken<Trap<P>>, u64, u32)>,
 }
 
-impl<P: Platform> Default for Watchdog<P> {
-    fn default() -> Self {
-        Watchdog { look: None, next_look: FIRST_LOOK, spin_is_waiting: false, unreturned: None, streak: None }
-    }
-}
-
 impl<P: Platform> Watchdog<P> {
+    /// One for a guest that has retired so many instructions.
+    pub fn starting_at(retired: u64) -> Self {
+        let next_look = retired + retired.clamp(FIRST_LOOK, FARTHEST_LOOK);
+        Watchdog { look: None, next_look, spin_is_waiting: false, unreturned: None, streak: None }
+    }
+
     /// The count of instructions at which the watchdog must next be consulted.
     pub fn next_look(&self, cpu: &CpuOf<P>) -> u64 {
         if self.look.is_some() { cpu.retired + 1 } else { self.next_look }
@@ -49,6 +50,11 @@ impl<P: Platform> Watchdog<P> {
 
     pub fn wants_spins(&self) -> bool {
         !self.spin_is_waiting
+    }
+
+    /// Call after a trap that the simulator has handled, which may have changed what a spin waits for.
+    pub fn notice_host(&mut self) {
+        self.spin_is_waiting = false;
     }
 
     pub fn notice_spin(&mut self, cpu: &CpuOf<P>) {
@@ -101,7 +107,8 @@ impl<P: Platform> System<P> {
         }
         let Some(look) = &watchdog.look else { return Ok(()) };
         let length = cpu.retired - look.began;
-        if cpu.volatile || self.board.platform.may_break_in(cpu) || length > LONGEST_LOOP {
+        let may_be_signalled = matches!(self.software, Software::Program(_)) && self.alarm != u64::MAX;
+        if cpu.volatile || may_be_signalled || self.board.platform.may_break_in(cpu) || length > LONGEST_LOOP {
             watchdog.stop_looking(cpu);
         } else if length > 0 && cpu.pc == look.pc && state::<P>(cpu) == look.state {
             let trapped = watchdog.streak.filter(|&(_, retired, _)| retired >= look.began).map(|(taken, ..)| taken);

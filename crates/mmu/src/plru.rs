@@ -151,6 +151,14 @@ impl PseudoLru {
     }
 }
 
+#[cfg(feature = "saved")]
+#[doc(hidden)]
+impl PseudoLru {
+    pub fn exchange(&mut self, x: &mut saved::Exchange) {
+        x.field("plru", &mut self.state);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -165,6 +165,28 @@ pub fn walk(root: u64, address: u64, mut read: impl FnMut(u64) -> Option<u64>) -
     walk
 }
 
+#[cfg(feature = "saved")]
+#[doc(hidden)]
+impl Page {
+    /// The entry, its level, and two flags.
+    pub(crate) fn to_saved(self) -> (u64, u8, bool, bool) {
+        (self.pte.0, self.level, self.unreadable, self.mixed)
+    }
+
+    pub(crate) fn from_saved((pte, level, unreadable, mixed): (u64, u8, bool, bool)) -> Self {
+        Page { pte: Pte(pte), level: level.min(LEVELS as u8 - 1), unreadable, mixed }
+    }
+}
+
+#[cfg(feature = "saved")]
+#[doc(hidden)]
+impl Walk {
+    pub fn exchange(&mut self, x: &mut saved::Exchange) {
+        self.page = x.swap("walk.leaf", || self.page.to_saved()).map_or(self.page, Page::from_saved);
+        x.field("walk.addresses", &mut self.addresses);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -193,6 +193,30 @@ fn page_in_sector(address: u64) -> usize {
     (address >> PAGE_BITS) as usize % SECTOR_PAGES
 }
 
+#[cfg(feature = "saved")]
+#[doc(hidden)]
+impl Tlb {
+    pub fn exchange(&mut self, x: &mut saved::Exchange) {
+        x.list("sector_tags", &mut self.sector_tags);
+        let mut sectors: Vec<_> = self.sectors.iter().map(|pages| pages.map(|page| page.map(Page::to_saved))).collect();
+        x.list("sectors", &mut sectors);
+        self.sectors = sectors.into_iter().map(|pages| pages.map(|page| page.map(Page::from_saved))).collect();
+        let mut large = self.large.map(|entry| (entry.base != EMPTY).then(|| (entry.base, entry.page.to_saved())));
+        x.field("superpages", &mut large);
+        self.large = large.map(|entry| {
+            let entry = entry.map(|(base, page)| (base, Page::from_saved(page)));
+            entry.map_or(Large::EMPTY, |(base, page)| Large { base, mask: !(page.size() - 1), page })
+        });
+        x.field("plru", &mut self.recency);
+    }
+
+    pub fn exchange_victims(&self, x: &mut saved::Exchange, victims: &mut Victims) {
+        x.field("victim_sector", &mut victims.sector);
+        x.field("victim_superpage", &mut victims.superpage);
+        x.require("victim_sector", victims.sector < self.sectors.len() && victims.superpage < SUPERPAGES);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -173,6 +173,11 @@ impl Engine {
         Outcome { value: if intact { Ok(plaintext) } else { Err(IntegrityError) }, clb_hit: access.hit }
     }
 
+    /// Its buffer, to save or to load.
+    pub fn clb(&mut self) -> &mut Clb {
+        &mut self.clb
+    }
+
     /// The counts since the engine was built.
     pub fn stats(&self) -> Stats {
         let clb = self.clb.stats();

@@ -11,6 +11,12 @@ use serde::{Deserialize, Serialize};
 pub enum Reason {
     /// The guest exited, with a code of its own.
     Exited,
+    /// A signal killed a Linux program.
+    Signal,
+    /// The guest's kernel panicked.
+    Panic,
+    /// The guest asked for a checkpoint, and the caller had asked to stop there.
+    Checkpoint,
     /// The limit on instructions was reached.
     InstructionLimit,
     /// The limit on cycles was reached.
@@ -44,12 +50,13 @@ pub struct Exit {
 }
 
 impl Exit {
-    /// An end with the reason's code: 124 at a limit or when stuck, 125 when refused or failed, 130 when
+    /// An end with the reason's code: 124 at a limit, when stuck or after a panic, 125 when refused or failed, 130 when
     /// interrupted, otherwise 0.
     pub const fn new(reason: Reason) -> Exit {
         let code = match reason {
-            Reason::Exited | Reason::Address | Reason::Running => 0,
-            Reason::InstructionLimit | Reason::CycleLimit | Reason::Stuck => 124,
+            Reason::Exited | Reason::Address | Reason::Checkpoint | Reason::Running => 0,
+            Reason::InstructionLimit | Reason::CycleLimit | Reason::Stuck | Reason::Panic => 124,
+            Reason::Signal => 128,
             Reason::Refused | Reason::Failed => 125,
             Reason::Interrupted => 130,
         };
@@ -59,6 +66,11 @@ impl Exit {
     /// The guest exited with this code.
     pub const fn exited(code: i32) -> Exit {
         Exit { reason: Reason::Exited, code, message: None }
+    }
+
+    /// This signal killed a Linux program. The code is 128 more, as a shell has it.
+    pub const fn killed(signal: u8) -> Exit {
+        Exit { reason: Reason::Signal, code: 128 + signal as i32, message: None }
     }
 
     /// The same end, with an explanation.
@@ -71,6 +83,9 @@ impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.reason {
             Reason::Exited => write!(f, "The guest exited with code {}", self.code),
+            Reason::Signal => f.write_str("A signal killed the program"),
+            Reason::Panic => f.write_str("The kernel panicked"),
+            Reason::Checkpoint => f.write_str("Stopped for a checkpoint"),
             Reason::InstructionLimit => f.write_str("Stopped at the instruction limit"),
             Reason::CycleLimit => f.write_str("Stopped at the cycle limit"),
             Reason::Address => f.write_str("Stopped at the requested address"),

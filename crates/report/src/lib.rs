@@ -24,6 +24,7 @@
 mod counters;
 mod exit;
 mod json;
+mod region;
 mod screen;
 
 use indexmap::IndexMap;
@@ -32,6 +33,7 @@ use serde::{Deserialize, Serialize};
 pub use counters::Counters;
 pub use exit::{Exit, Reason};
 pub use json::{Error, SCHEMA};
+pub use region::Region;
 
 /// A map from names that keeps the order of insertion.
 pub type Map<T> = IndexMap<String, T>;
@@ -50,6 +52,9 @@ pub struct Report {
     pub cycles: u64,
     /// Cycles by cause. They sum to `cycles`.
     pub causes: Map<u64>,
+    /// Instructions and cycles by privilege level, and then `idle`. They sum to the totals.
+    #[serde(default)]
+    pub levels: Map<Part>,
     /// The mechanisms that the guest used.
     #[serde(default)]
     pub mechanisms: Map<Mechanism>,
@@ -62,6 +67,15 @@ pub struct Report {
     /// Counts of events, such as `icache_misses`.
     #[serde(default)]
     pub events: Map<u64>,
+    /// The regions of interest, in the order in which they first ended.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub regions: Vec<Region>,
+    /// What ran before the part that this report is about, such as a kernel's boot. No other count includes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub skipped: Option<Part>,
+    /// What else the user should know, such as files that the guest was refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
     /// Whether timing was off, so that each instruction counted as one cycle.
     #[serde(default)]
     pub functional: bool,
@@ -88,10 +102,14 @@ impl Default for Report {
             instructions: 0,
             cycles: 0,
             causes: Map::new(),
+            levels: Map::new(),
             mechanisms: Map::new(),
             assumed_cycles: 0,
             fitted_cycles: 0,
             events: Map::new(),
+            regions: Vec::new(),
+            skipped: None,
+            warnings: Vec::new(),
             functional: false,
             core: String::new(),
             guest_seconds: 0.0,
@@ -143,7 +161,7 @@ impl Mechanism {
     }
 }
 
-/// The cost of one part of a mechanism.
+/// The cost of one part of a mechanism, or of a run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Part {

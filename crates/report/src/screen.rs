@@ -1,10 +1,11 @@
-//! The report for people: one screen of 80 columns.
+//! The report for people: one screen of 80 columns, and one more for each of the first regions.
 
 use std::fmt::{self, Formatter};
 
 use crate::{Mechanism, Reason, Report, ratio};
 
 const COLUMNS: usize = 80;
+const MOST_REGIONS: usize = 8;
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -14,12 +15,23 @@ impl fmt::Display for Report {
         }
         // No count is much wider than the total, so the columns fit it.
         let screen = Screen { report: self, width: thousands(self.cycles.max(self.instructions)).len().max(7) };
-        screen.totals(f)?;
-        screen.causes(f)?;
-        for (name, mechanism) in &self.mechanisms {
-            screen.mechanism(f, name, mechanism)?;
+        if let Some(skipped) = self.skipped {
+            writeln!(f, "The report leaves out the first {} instructions.", thousands(skipped.instructions))?;
         }
-        screen.notes(f)
+        writeln!(f)?;
+        screen.counts(f)?;
+        for region in self.regions.iter().take(MOST_REGIONS) {
+            let entries =
+                if region.entries == 1 { String::new() } else { format!(", {} times", thousands(region.entries)) };
+            writeln!(f)?;
+            wrap(f, &format!("Region {}{entries}", region.name))?;
+            Screen { report: &Report { core: self.core.clone(), ..region.to_report() }, ..screen }.counts(f)?;
+        }
+        if self.regions.len() > MOST_REGIONS {
+            writeln!(f, "\nThe other {} regions are in the JSON.", self.regions.len() - MOST_REGIONS)?;
+        }
+        screen.notes(f)?;
+        self.warnings.iter().try_for_each(|warning| wrap(f, &format!("Warning: {warning}.")))
     }
 }
 
@@ -35,9 +47,22 @@ impl Screen<'_> {
         writeln!(f, "{}", line.trim_end())
     }
 
+    fn counts(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.totals(f)?;
+        self.causes(f)?;
+        self.levels(f)?;
+        self.report.mechanisms.iter().try_for_each(|(name, mechanism)| self.mechanism(f, name, mechanism))
+    }
+
+    fn levels(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let used = self.report.levels.iter().filter(|(_, level)| level.cycles > 0);
+        let share = |cycles: u64| percent(ratio(100.0 * cycles as f64, self.report.cycles as f64), 1);
+        let shares: Vec<_> = used.map(|(name, level)| format!("{name} {}", share(level.cycles))).collect();
+        if shares.len() > 1 { writeln!(f, "By level: {}", shares.join(", ")) } else { Ok(()) }
+    }
+
     fn totals(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let report = self.report;
-        writeln!(f)?;
         self.row(f, "Instructions", report.instructions, "")?;
         if report.functional {
             return self.row(f, "Cycles", report.cycles, "timing was off: one for each instruction");
@@ -108,6 +133,8 @@ fn explain(cause: &str) -> &'static str {
         "coprocessor" => "waiting for a coprocessor",
         "stage2" => "reading stage-2 page tables",
         "uncached" => "RAM used with the MMU or the caches off",
+        "firmware" => "constants for the firmware's work",
+        "kernel" => "constants for the kernel's work",
         "idle" => "asleep until an interrupt",
         _ => "",
     }

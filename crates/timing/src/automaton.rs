@@ -8,6 +8,8 @@ use std::hash::Hash;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use serde::{Deserialize, Serialize};
+
 /// Inputs below this are found by indexing, the others by hashing.
 const COMMON_INPUTS: usize = 32;
 const ANSWERS: usize = 16;
@@ -20,9 +22,10 @@ pub(crate) trait Rule: Clone + Eq + Hash {
 }
 
 /// A state, and the outputs of the cycle that led there. Or else the row for the answers to a question, and its number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(align(8))]
 pub(crate) struct Edge {
+    #[serde(skip)]
     pub row: u32,
     pub outputs: u32,
 }

@@ -2,6 +2,10 @@
 
 use std::hint::select_unpredictable;
 
+use saved::Exchange;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
 /// Bytes in a cache line.
 pub const LINE_SIZE: u64 = 64;
 const HINTS: usize = 1024;
@@ -17,7 +21,7 @@ pub struct Geometry {
 }
 
 /// What a cache may do with a line (TileLink's client states).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Holding {
     #[default]
     Nothing,
@@ -175,6 +179,26 @@ impl<T: Copy + Default> Cache<T> {
     pub fn step(&mut self) {
         const TAPS: u16 = 1 << 15 | 1 << 13 | 1 << 12 | 1 << 10;
         self.lfsr = self.lfsr << 1 | ((self.lfsr & TAPS).count_ones() % 2) as u16;
+    }
+
+    /// Lists each way as its line and what `describe` makes of its payload, and the state of the generator.
+    pub fn exchange<S: Serialize + DeserializeOwned + Clone>(
+        &mut self,
+        x: &mut Exchange,
+        describe: impl Fn(T) -> S,
+        mut rebuild: impl FnMut(u64, S) -> T,
+    ) {
+        let mut ways: Vec<_> =
+            self.ways.iter().map(|way| (!way.is_empty()).then(|| (way.line, describe(way.payload)))).collect();
+        x.list("ways", &mut ways);
+        x.field("lfsr", &mut self.lfsr);
+        for (index, way) in ways.into_iter().enumerate().filter(|_| x.is_loading()) {
+            self.replace(index, way.map_or(Way::empty(), |(line, saved)| Way { line, payload: rebuild(line, saved) }));
+        }
+    }
+
+    pub fn lines(&self) -> usize {
+        self.ways.len()
     }
 
     fn first_way(&self, line: u64) -> usize {

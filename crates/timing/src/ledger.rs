@@ -1,10 +1,12 @@
 //! Cycles by cause and owner.
 
+use serde::{Deserialize, Serialize};
+
 macro_rules! causes {
     ($($(#[$doc:meta])* $variant:ident $name:literal,)*) => {
         /// Why a cycle passed. A cycle in which an instruction retires is `Issue`; any other has the cause of the
         /// bubble that reached write-back in its place.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Cause { $($(#[$doc])* $variant,)* }
 
         impl Cause {
@@ -19,6 +21,7 @@ macro_rules! causes {
     };
 }
 
+// Checkpoints hold their numbers, so a new one goes last.
 causes! {
     /// An instruction retired.
     Issue "issue",
@@ -60,6 +63,10 @@ causes! {
     Uncached "uncached",
     /// No cycle: an instruction shared one with the instruction before it.
     Paired "paired",
+    /// A constant for what firmware would have done.
+    Firmware "firmware",
+    /// A constant for what a Linux program's kernel would have done.
+    Kernel "kernel",
 }
 
 /// Where a model's constant comes from, the surest first.
@@ -76,7 +83,7 @@ pub enum Basis {
 }
 
 /// Who pays for a cycle: an index into [`Owners`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Owner(u8);
 
 impl Owner {
@@ -99,6 +106,11 @@ impl Owners {
         Some(owner)
     }
 
+    /// Each owner with its whole name.
+    pub fn names(&self) -> impl Iterator<Item = (Owner, &str)> {
+        (1..=u8::MAX).map(Owner).zip(self.0.iter().map(String::as_str))
+    }
+
     /// Each owner with its mechanism and, if it has one, its part.
     pub fn iter(&self) -> impl Iterator<Item = (Owner, &str, Option<&str>)> {
         (1..=u8::MAX).zip(&self.0).map(|(index, name)| match name.split_once('/') {
@@ -109,7 +121,7 @@ impl Owners {
 }
 
 /// What one cycle is charged to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Charge(u16);
 
 impl Charge {
@@ -193,9 +205,11 @@ impl Ledger {
         self.0.get(usize::from(owner.0)).map_or(0, |row| row[cause as usize])
     }
 
-    /// One owner's instructions.
-    pub fn instructions(&self, owner: Owner) -> u64 {
-        self.cycles(Cause::Issue, owner) + self.cycles(Cause::Paired, owner)
+    /// Each count that is not zero.
+    pub fn entries(&self) -> impl Iterator<Item = (Cause, Owner, u64)> {
+        let rows = (0..=u8::MAX).map(Owner).zip(&self.0);
+        rows.flat_map(|(owner, row)| Cause::ALL.iter().zip(row).map(move |(&cause, &count)| (cause, owner, count)))
+            .filter(|entry| entry.2 > 0)
     }
 
     /// Everyone's cycles of one cause.

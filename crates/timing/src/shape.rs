@@ -1,5 +1,7 @@
 //! All that timing knows about an operation.
 
+use serde::{Deserialize, Serialize};
+
 use crate::Owner;
 
 /// A set of registers and other things that an operation waits for.
@@ -32,7 +34,7 @@ impl std::ops::BitOr for Resources {
 }
 
 /// A data access.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum MemoryOp {
     /// A plain load.
     Load,
@@ -57,7 +59,7 @@ impl MemoryOp {
 }
 
 /// An operation of the multiplier and divider.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum MulDivOp {
     Mul,
@@ -69,7 +71,7 @@ pub enum MulDivOp {
 }
 
 /// A floating-point format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Precision {
     Single,
@@ -77,7 +79,7 @@ pub enum Precision {
 }
 
 /// The unit that an operation uses.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Class {
     /// The integer ALU, which also does control transfers.
     #[default]
@@ -113,7 +115,7 @@ pub enum Class {
 }
 
 /// What an operation does to the flow of control, as far as its bits tell.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Transfer {
     /// Nothing.
     #[default]
@@ -128,7 +130,7 @@ pub enum Transfer {
 
 bitflags::bitflags! {
     /// The properties of an operation that its class leaves open.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
     pub struct Flags: u16 {
         /// Uses the integer write port, even if only for register 0.
         const WRITES_INTEGER = 1;

@@ -1,9 +1,8 @@
 //! The command line.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::builder::PossibleValue;
 use clap::{Parser, Subcommand};
 use tollgate::parse_count;
 
@@ -12,7 +11,8 @@ The guest's output goes to standard output, the report to standard error.
 
 Exit codes:
   the guest's own  it exited
-  124              a limit was reached, or the guest can make no more progress
+  128 + signal     a signal killed a Linux program
+  124              a limit was reached, the guest can make no more progress, or its kernel panicked
   125              the input was refused, or the simulator cannot go on
   130              the run was interrupted
   2                wrong usage";
@@ -24,7 +24,7 @@ Exit codes:
 pub struct Args {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// A bare-metal RV64 or AArch64 program or kernel, as an ELF file
+    /// An RV64 or AArch64 program, bare-metal or for Linux; a kernel; or a checkpoint to resume
     #[arg(required = true)]
     pub program: Option<PathBuf>,
     #[command(flatten)]
@@ -68,10 +68,17 @@ pub struct RunOptions {
     /// Write the cycle, address and bits of each retired instruction
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+    // The name is fixed for a feature that is not supported yet.
+    #[arg(long, hide = true)]
+    pub what_if: Option<OsString>,
     #[command(flatten)]
     pub config: ConfigOptions,
     #[command(flatten)]
-    pub reserved: Reserved,
+    pub program: ProgramOptions,
+    #[command(flatten)]
+    pub kernel: KernelOptions,
+    #[command(flatten)]
+    pub measure: MeasureOptions,
 }
 
 // In the order in which they apply.
@@ -89,6 +96,12 @@ pub struct ConfigOptions {
     /// Skip timing, for speed: each instruction counts as one cycle
     #[arg(long)]
     pub functional: bool,
+    /// Skip timing up to the first region of interest, less a warm-up
+    #[arg(long)]
+    pub fast_forward: bool,
+    /// The instructions of that warm-up [default: 1M]
+    #[arg(long, value_name = "N", value_parser = parse_count, requires = "fast_forward", allow_negative_numbers = true)]
+    pub warmup: Option<u64>,
     /// The guest's RAM, such as 256MiB
     #[arg(long, value_name = "SIZE", allow_negative_numbers = true)]
     pub memory: Option<String>,
@@ -98,46 +111,76 @@ pub struct ConfigOptions {
     /// The exception level that an AArch64 kernel starts at [default: 1]
     #[arg(long, value_name = "1|2", value_parser = ["1", "2"], hide_possible_values = true)]
     pub el: Option<String>,
-    /// Run the file as a kernel even if it looks like a Linux program
-    #[arg(long, value_parser = [PossibleValue::new("system"), PossibleValue::new("process").hide(true)])]
+    /// Run the file as a kernel or as a Linux program, whatever it looks like
+    #[arg(long, value_parser = ["system", "process"])]
     pub mode: Option<String>,
 }
 
-// Names that are fixed for features that are not supported yet.
 #[derive(clap::Args)]
-pub struct Reserved {
-    #[arg(long, hide = true)]
-    sysroot: Option<OsString>,
-    #[arg(long, hide = true)]
-    initrd: Option<OsString>,
-    #[arg(long, hide = true, allow_hyphen_values = true)]
-    append: Option<OsString>,
-    #[arg(long, hide = true)]
-    bios: Option<OsString>,
-    #[arg(long, hide = true)]
-    symbols: Option<OsString>,
-    #[arg(long, hide = true)]
-    run: Option<OsString>,
-    #[arg(long, hide = true)]
-    what_if: Option<OsString>,
-    #[arg(last = true, hide = true)]
-    guest_args: Vec<OsString>,
+#[command(next_help_heading = "Linux programs")]
+pub struct ProgramOptions {
+    /// Where a dynamic program's libraries are [default: the installed cross toolchain's]
+    #[arg(long, value_name = "DIR")]
+    pub sysroot: Option<PathBuf>,
+    /// Set a variable; may be repeated. The host's are not passed on
+    #[arg(long, value_name = "NAME=VALUE")]
+    pub env: Vec<OsString>,
+    /// Let it read this file or folder too; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub allow_read: Vec<PathBuf>,
+    /// Let it write this file or folder, beside the working directory; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub allow_write: Vec<PathBuf>,
+    /// Its arguments
+    #[arg(last = true)]
+    pub arguments: Vec<OsString>,
 }
 
-impl Reserved {
-    /// The first of them that the user gave.
-    pub fn given(&self) -> Option<&'static str> {
-        let options = [
-            ("--sysroot", self.sysroot.as_ref()),
-            ("--initrd", self.initrd.as_ref()),
-            ("--append", self.append.as_ref()),
-            ("--bios", self.bios.as_ref()),
-            ("--symbols", self.symbols.as_ref()),
-            ("--run", self.run.as_ref()),
-            ("--what-if", self.what_if.as_ref()),
-            ("passing arguments to the guest", self.guest_args.first()),
-        ];
-        options.into_iter().find_map(|(name, value)| value.and(Some(name)))
+#[derive(clap::Args)]
+#[command(next_help_heading = "Kernels")]
+pub struct KernelOptions {
+    /// Boot, run this Linux program, and report on its run alone
+    #[arg(long, value_name = "PROGRAM")]
+    pub run: Option<PathBuf>,
+    /// An initramfs
+    #[arg(long, value_name = "FILE")]
+    pub initrd: Option<PathBuf>,
+    /// The kernel's command line
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub append: Option<String>,
+    /// A raw image for the virtio disk. The file is left alone
+    #[arg(long, value_name = "FILE")]
+    pub disk: Option<PathBuf>,
+    /// Let the guest's writes reach that file
+    #[arg(long)]
+    pub disk_write: bool,
+    /// Run this RV64 firmware, such as OpenSBI, in place of the built-in stand-in
+    #[arg(long, value_name = "FILE")]
+    pub bios: Option<PathBuf>,
+    /// Take symbols from this ELF file or System.map
+    #[arg(long, value_name = "FILE")]
+    pub symbols: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Regions and checkpoints")]
+pub struct MeasureOptions {
+    /// Give this function's calls a report of their own; may be repeated
+    #[arg(long, value_name = "SYMBOL")]
+    pub roi: Vec<String>,
+    /// Save here at the guest's m5_checkpoint, before the program of --run, or when the run is stopped
+    #[arg(long, value_name = "FILE")]
+    pub checkpoint: Option<PathBuf>,
+    /// Save after this many instructions instead
+    #[arg(long, value_name = "N", value_parser = parse_count, requires = "checkpoint", allow_negative_numbers = true)]
+    pub checkpoint_at: Option<u64>,
+}
+
+impl RunOptions {
+    /// The files that no output may replace.
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        let KernelOptions { run, initrd, disk, bios, symbols, .. } = &self.kernel;
+        self.config.files.iter().chain([run, initrd, disk, bios, symbols].into_iter().flatten()).map(PathBuf::as_path)
     }
 }
 

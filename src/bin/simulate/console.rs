@@ -20,6 +20,8 @@ const QUIET: Duration = Duration::from_millis(300);
 #[derive(Clone)]
 pub struct Console(Arc<Mutex<State>>);
 
+pub struct Errors(Console);
+
 struct State {
     started: Instant,
     /// Whether the guest's output may reach the terminal that shows the progress.
@@ -47,6 +49,11 @@ impl Console {
             closed: false,
             error: None,
         }))))
+    }
+
+    /// For a Linux program's standard error.
+    pub fn errors(&self) -> Errors {
+        Errors(self.clone())
     }
 
     pub fn show_progress(&self, instructions: u64, cycles: u64) {
@@ -87,6 +94,15 @@ impl State {
         }
     }
 
+    /// Makes way for bytes on the terminal.
+    fn notice(&mut self, bytes: &[u8]) {
+        if let Some(&last) = bytes.last() {
+            self.hide_progress();
+            self.mid_line = last != b'\n';
+            self.hidden_until = self.hidden_until.max(Instant::now() + QUIET);
+        }
+    }
+
     fn attempt(&mut self, operation: impl FnOnce(&mut io::Stdout) -> io::Result<()>) {
         if !self.closed
             && let Err(error) = operation(&mut io::stdout())
@@ -101,10 +117,8 @@ impl State {
 impl Write for Console {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut state = self.state();
-        if let (true, Some(&last)) = (state.shared, bytes.last()) {
-            state.hide_progress();
-            state.mid_line = last != b'\n';
-            state.hidden_until = state.hidden_until.max(Instant::now() + QUIET);
+        if state.shared {
+            state.notice(bytes);
         }
         state.attempt(|stdout| stdout.write_all(bytes));
         Ok(bytes.len())
@@ -112,6 +126,17 @@ impl Write for Console {
 
     fn flush(&mut self) -> io::Result<()> {
         self.state().attempt(io::Stdout::flush);
+        Ok(())
+    }
+}
+
+impl Write for Errors {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.state().notice(bytes);
+        io::stderr().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }

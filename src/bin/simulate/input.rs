@@ -19,13 +19,20 @@ pub struct Role {
 
 pub const PROGRAM: Role = Role {
     noun: "program",
-    wanted: "an ELF file",
+    wanted: "an ELF file, a kernel or a checkpoint",
     most_mib: 1024,
     shrink: "check that it is the ELF file, and strip its debug information",
 };
 
 pub const CONFIG: Role =
     Role { noun: "configuration", wanted: "a TOML file", most_mib: 1, shrink: "check that it is the TOML file" };
+
+pub const INITRD: Role =
+    Role { noun: "initramfs", wanted: "a cpio archive", most_mib: 4096, shrink: "put its files on a --disk" };
+
+pub const BIOS: Role = Role { noun: "firmware", wanted: "OpenSBI's fw_jump.elf", ..PROGRAM };
+
+pub const SYMBOLS: Role = Role { noun: "symbols", wanted: "an ELF file or a System.map", most_mib: 4096, ..PROGRAM };
 
 /// The whole of a file or a pipe.
 pub fn read(path: &Path, role: &Role) -> Result<Vec<u8>> {
@@ -45,7 +52,12 @@ fn contents(path: &Path, Role { wanted, most_mib, shrink, .. }: &Role) -> Result
         bail!("it is a device; name {wanted}");
     }
 
-    let most = most_mib << 20;
+    // What was saved must open, however large it is.
+    let mut start = [0; 32];
+    let is_checkpoint = kind.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && tollgate::Machine::is_checkpoint(&start);
+    let most = if is_checkpoint { metadata.len() } else { most_mib << 20 };
     let too_large = || anyhow!("it is too large, over {most_mib} MiB; {shrink}");
     ensure!(metadata.len() <= most, too_large());
     // A pipe has no length to check beforehand.

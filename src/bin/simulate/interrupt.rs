@@ -21,6 +21,7 @@ pub fn watch() -> io::Result<()> {
         for _ in signals.forever() {
             REQUESTED.store(true, Ordering::Relaxed);
             if first.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+                crate::terminal::restore();
                 process::exit(Exit::new(Reason::Interrupted).code);
             }
         }

@@ -1,6 +1,7 @@
 //! `simulate`: runs a program on a modelled core and reports what each security mechanism cost.
 
 mod args;
+mod checkpoint;
 mod console;
 mod input;
 mod interrupt;
@@ -9,6 +10,7 @@ mod output;
 mod run;
 mod setup;
 mod stdin;
+mod terminal;
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -30,6 +30,10 @@ impl Destination {
         Ok(Destination { name: name.to_owned(), place })
     }
 
+    pub fn name(&self) -> &Path {
+        &self.name
+    }
+
     /// Whether writing one would replace the other.
     pub fn clashes_with(&self, other: &Destination) -> bool {
         matches!((&self.place, &other.place), (Place::File(a), Place::File(b)) if a == b)
@@ -90,6 +94,10 @@ impl Writer {
     /// Serves `write!` and `writeln!`.
     pub fn write_fmt(&mut self, text: std::fmt::Arguments<'_>) -> Result<()> {
         self.file.write_fmt(text).with_context(|| cannot_write(&self.name))
+    }
+
+    pub fn stream(&mut self) -> &mut impl Write {
+        &mut self.file
     }
 
     pub fn finish(mut self) -> Result<()> {

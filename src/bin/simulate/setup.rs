@@ -1,9 +1,11 @@
-//! From options to a configuration.
+//! From options to a configuration, and to what the guest is started with.
+
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use tollgate::Config;
+use tollgate::{Config, Launch};
 
-use crate::args::ConfigOptions;
+use crate::args::{ConfigOptions, RunOptions};
 use crate::input;
 
 /// The preset, then the files, then `--set`, then the options that stand for one key.
@@ -20,11 +22,11 @@ pub fn config(options: &ConfigOptions) -> Result<Config> {
     for (key, value) in &options.set {
         config.set(key, value).context("--set")?;
     }
-    if options.mode.as_deref() == Some("process") {
-        return Err(not_yet("--mode process", "build the program for bare metal"));
-    }
+    let warmup = options.warmup.map(|count| count.to_string());
     let shorthands = [
         ("--functional", "engine.functional", options.functional.then_some("true")),
+        ("--fast-forward", "engine.fast_forward", options.fast_forward.then_some("true")),
+        ("--warmup", "engine.warmup", warmup.as_deref()),
         ("--memory", "memory.size", options.memory.as_deref()),
         ("--seed", "seed", options.seed.as_deref()),
         ("--el", "el", options.el.as_deref()),
@@ -36,6 +38,27 @@ pub fn config(options: &ConfigOptions) -> Result<Config> {
         }
     }
     Ok(config)
+}
+
+pub fn launch(path: Option<&Path>, RunOptions { program, kernel, .. }: &RunOptions) -> Result<Launch> {
+    let read = |path: &Option<PathBuf>, role| path.as_deref().map(|path| input::read(path, role)).transpose();
+    let mut launch = Launch::default();
+    launch.path = path.map(Path::to_owned);
+    launch.arguments.clone_from(&program.arguments);
+    launch.env.clone_from(&program.env);
+    launch.sysroot.clone_from(&program.sysroot);
+    // A directory that has been removed holds nothing to give.
+    launch.directory = std::env::current_dir().ok();
+    launch.allow_read.clone_from(&program.allow_read);
+    launch.allow_write.clone_from(&program.allow_write);
+    launch.initrd = read(&kernel.initrd, &input::INITRD)?;
+    launch.append.clone_from(&kernel.append);
+    launch.bios = read(&kernel.bios, &input::BIOS)?;
+    launch.symbols = read(&kernel.symbols, &input::SYMBOLS)?;
+    launch.disk.clone_from(&kernel.disk);
+    launch.disk_write = kernel.disk_write;
+    launch.run.clone_from(&kernel.run);
+    Ok(launch)
 }
 
 /// The refusal of a feature whose name is reserved.

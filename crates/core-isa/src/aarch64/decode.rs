@@ -104,9 +104,13 @@ impl Decoder {
     }
 
     pub fn decode(&self, word: u32) -> (Decoded<Aarch64>, Shape) {
-        let (draft, mut copies) = find(word).or_else(|| self.find_custom(word)).unwrap_or_else(|| {
-            (Draft { place: Place::Last, ..Draft::new(word, Cost::new(Unit::Alu, 1, 0, Slots::Neither)) }, UNDEFINED)
-        });
+        let (draft, mut copies) =
+            find(word).or_else(|| self.find_custom(word)).or_else(|| instructions::m5op(word)).unwrap_or_else(|| {
+                (
+                    Draft { place: Place::Last, ..Draft::new(word, Cost::new(Unit::Alu, 1, 0, Slots::Neither)) },
+                    UNDEFINED,
+                )
+            });
         let Draft { op: operands, cost, mut shape, place, .. } = draft;
         (shape.kind, shape.unit, shape.occupancy, shape.slots) = (cost.kind, cost.unit, cost.occupancy, cost.slots);
         if matches!(cost.kind, Kind::System(_))

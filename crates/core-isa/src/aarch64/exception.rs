@@ -47,11 +47,11 @@ pub struct Trap {
     vector: Vector,
     /// The lowest level that may take it.
     level: Level,
-    class: u32,
+    pub(super) class: u32,
     /// `ESR_ELx.ISS`.
-    details: u32,
+    pub(super) details: u32,
     /// For `FAR_ELx`; or the word of an undefined instruction, for messages.
-    address: u64,
+    pub(super) address: u64,
     /// What translation made of it, if it is an abort.
     fault: Option<Fault>,
 }

@@ -17,6 +17,7 @@ const QC: u64 = 1 << 27;
 pub(super) const ROUNDINGS: [Rounding; 5] =
     [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero, Rounding::NearestAway];
 
+#[derive(Clone)]
 pub(super) struct Fpu {
     pub env: Env,
     control: u64,

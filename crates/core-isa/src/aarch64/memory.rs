@@ -96,7 +96,7 @@ impl Pe {
     ) -> Option<&mut [u8]> {
         let &entry = self.stores.get_all(address, size, self.context_for(style), self.doubt(op, transfer))?;
         let physical = self.pass_filter(op, address, entry);
-        self.ram.get_mut(physical, size)
+        self.ram.get_marked(physical, size)
     }
 
     /// Does any load. The instruction must end with [`Pe::go_on`].

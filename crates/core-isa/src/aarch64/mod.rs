@@ -5,6 +5,8 @@
 #[macro_use]
 mod row;
 
+mod application;
+mod checkpoint;
 mod decode;
 mod estimate;
 mod exception;
@@ -16,6 +18,7 @@ mod pe;
 mod system;
 mod translate;
 
+pub use application::UserTrap;
 pub use decode::{Encoding, encodings};
 pub use exception::{Lines, Trap};
 pub use mechanisms::Format;

@@ -1,8 +1,10 @@
 //! The state of one processing element, and what the shared engine asks of it.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use mmu::arm::{Regime, Sizes, Tlbs};
+use saved::Exchange;
 use timing::Owner;
 use timing::a55::{Code, Marks, Shape};
 
@@ -37,6 +39,12 @@ pub enum Level {
     El2,
 }
 
+impl Level {
+    pub(super) fn new(number: u8) -> Self {
+        [Level::El0, Level::El1, Level::El2][usize::from(number.min(2))]
+    }
+}
+
 /// How a [`Pe`] is built.
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -68,6 +76,7 @@ pub(super) struct Pstate {
 }
 
 /// AArch64, and the state that only a [`Pe`] has.
+#[derive(Clone)]
 #[repr(C)]
 pub struct Aarch64 {
     /// N, Z, C and V, from bit 3 down.
@@ -98,7 +107,7 @@ pub struct Aarch64 {
     pub(super) has_event: bool,
     pub(super) host_call: HostCall,
     pub(super) options: Options,
-    pub(super) decoder: Decoder,
+    pub(super) decoder: Arc<Decoder>,
 }
 
 /// Those of an instruction. Each form in the tables says what it keeps in them.
@@ -156,6 +165,18 @@ impl Isa for Aarch64 {
     fn physical_address(pe: &Pe, address: u64) -> Option<u64> {
         pe.physical_address(address)
     }
+
+    fn m5op(bits: u32) -> Option<u8> {
+        crate::m5op::offered(bits >> 16).filter(|_| bits & 0xff00_ffff == 0xff00_0110)
+    }
+
+    fn exchange(pe: &mut Pe, x: &mut Exchange) {
+        pe.exchange_registers(x);
+    }
+
+    fn exchange_tlbs(pe: &mut Pe, x: &mut Exchange) {
+        pe.isa.tlbs.exchange(x);
+    }
 }
 
 impl Code for Pe {
@@ -194,7 +215,7 @@ impl Pe {
             has_event: false,
             host_call: HostCall::Semihosting,
             options,
-            decoder: Decoder::new(&mechanisms)?,
+            decoder: Decoder::new(&mechanisms)?.into(),
         };
         let mut pe = Cpu::with(isa, ram, pc, options.shortcuts, mechanisms);
         pe.switch_context();

@@ -1,6 +1,7 @@
 //! Control and status registers, with the widths and writable bits that Rocket gives them.
 
 use mmu::{PAGE_BITS, Permit, Pmp, Privilege};
+use saved::Exchange;
 use softfloat::{Env, Flags, Rules};
 
 use super::Hart;
@@ -77,6 +78,8 @@ bitflags::bitflags! {
     pub struct Interrupts: u64 {
         /// Machine software.
         const MSIP = 1 << 3;
+        /// Supervisor timer, which only a stand-in for firmware drives.
+        const STIP = 1 << 5;
         /// Machine timer.
         const MTIP = 1 << 7;
         /// Supervisor external.
@@ -94,7 +97,7 @@ pub(crate) struct TrapRegisters {
     pub epc: u64,
     pub cause: u64,
     pub tval: u64,
-    counteren: u64,
+    pub counteren: u64,
 }
 
 /// `mcycle` or `minstret`, kept relative to the count that drives it.
@@ -115,6 +118,7 @@ impl Counter {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Csrs {
     pub mstatus: u64,
     pub float: Env,
@@ -358,6 +362,32 @@ impl Hart {
         }
         if matches!(number, SATP | PMPCFG0..=PMPADDR15 | TDATA1) {
             self.clear_filters();
+        }
+    }
+
+    /// Lists the mode and the registers. Most load as a write from outside would, which keeps them legal.
+    pub(crate) fn exchange_csrs(&mut self, x: &mut Exchange) {
+        let mut addresses: Vec<_> = (PMPADDR0..PMPADDR0 + 8).filter_map(|number| self.csr(number)).collect();
+        x.list("pmpaddr", &mut addresses);
+        (0..).zip(addresses).for_each(|(index, value)| self.isa.csrs.pmp.set_address(index, value));
+        // The others are views of these, or are kept in more bits than a write reaches.
+        let is_own = |number| {
+            number < CYCLE
+                && !matches!(number, FFLAGS | FRM | SSTATUS | SIE_CSR | SIP | MIP | MEDELEG | PMPADDR0 | PMPADDR15)
+        };
+        for &(name, number) in NAMES.iter().filter(|(_, number)| is_own(*number)) {
+            if let Some(value) = x.swap(name, || self.csr(number).unwrap_or(0)) {
+                self.write_csr(number, value, 0);
+            }
+        }
+        let csrs = &mut self.isa.csrs;
+        x.field("mcause", &mut csrs.machine.cause);
+        x.field("medeleg", &mut csrs.medeleg);
+        x.field("mip", &mut csrs.software_pending);
+        if let Some(mode) = x.swap("privilege", || csrs.privilege as u8) {
+            self.set_privilege(
+                [Privilege::User, Privilege::Supervisor, Privilege::User, Privilege::Machine][usize::from(mode % 4)],
+            );
         }
     }
 

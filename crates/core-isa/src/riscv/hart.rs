@@ -1,6 +1,9 @@
 //! The state of one hart, and what the shared engine asks of it.
 
+use std::sync::Arc;
+
 use mmu::{Privilege, Tlb, Touch, Walk};
+use saved::Exchange;
 use timing::{Code, FetchContext, LINE_SIZE, Owner, Shape};
 
 use super::csr::Csrs;
@@ -30,6 +33,7 @@ pub struct Options {
 }
 
 /// RV64GC, and the state that only a [`Hart`] has.
+#[derive(Clone)]
 #[repr(C)]
 pub struct Rv64 {
     /// Data accesses that have retired.
@@ -39,7 +43,7 @@ pub struct Rv64 {
     pub(crate) external_bus: u64,
     /// `accesses` when the context last changed, and how many before then were translated.
     pub(crate) translated: (u64, u64),
-    pub(crate) decoder: Decoder,
+    pub(crate) decoder: Arc<Decoder>,
 }
 
 /// Those of an instruction.
@@ -110,6 +114,20 @@ impl Isa for Rv64 {
     fn physical_address(hart: &Hart, address: u64) -> Option<u64> {
         hart.physical_address(address)
     }
+
+    fn m5op(bits: u32) -> Option<u8> {
+        crate::m5op::offered(bits >> 25).filter(|_| bits << 7 == 0x7b << 7)
+    }
+
+    fn exchange(hart: &mut Hart, x: &mut Exchange) {
+        x.list("x", &mut hart.registers[..32]);
+        x.list("f", &mut hart.registers[FLOAT_REGISTERS.into()..][..32]);
+        hart.exchange_csrs(x);
+    }
+
+    fn exchange_tlbs(hart: &mut Hart, x: &mut Exchange) {
+        hart.isa.dtlb.exchange(x);
+    }
 }
 
 impl Hart {
@@ -130,7 +148,7 @@ impl Hart {
             csrs: Csrs::new(address_bits, exceptions.fold(0, |all, exception| all | 1 << exception.code)),
             external_bus: options.external_bus,
             translated: (0, 0),
-            decoder: Decoder::new(&mechanisms)?,
+            decoder: Decoder::new(&mechanisms)?.into(),
         };
         let mut hart = Cpu::with(isa, ram, pc, options.shortcuts, mechanisms);
         hart.switch_context();

@@ -67,7 +67,7 @@ pub(crate) fn store<const SIZE: usize>(hart: &mut Hart, op: &Op, rest: Rest) -> 
     let address = effective_address(hart, op);
     if let Some(&entry) = hart.stores.get(address, SIZE, hart.data_context)
         && let physical = address.wrapping_add(entry.offset)
-        && let Some(old) = hart.ram.replace(physical, SIZE, hart.rs2(op))
+        && let Some(old) = hart.ram.replace_marked(physical, SIZE, hart.rs2(op))
     {
         hart.outcomes.set_overwritten(op.index, old);
         hart.isa.dtlb.touch(entry.remark);

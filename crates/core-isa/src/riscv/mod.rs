@@ -6,6 +6,7 @@ mod row;
 mod csr;
 mod decode;
 mod extensions;
+mod firmware;
 mod hart;
 mod mechanisms;
 mod memory;

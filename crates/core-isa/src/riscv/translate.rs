@@ -42,7 +42,8 @@ impl Hart {
         count + if self.isa.csrs.translates_data { self.isa.accesses - then } else { 0 }
     }
 
-    pub(crate) fn fence_translations(&mut self, fence: Fence) {
+    /// Does `sfence.vma`.
+    pub fn fence_translations(&mut self, fence: Fence) {
         self.isa.dtlb.fence(fence);
         self.outcomes.fence = fence;
         self.clear_filters();

@@ -2,6 +2,8 @@
 
 use config::{Key, Settings, Value};
 use core_isa::aarch64::{Aarch64, Pe};
+use process::Stale;
+use saved::Exchange;
 use timing::a55::{self, CONSTANTS, Code, Constant, Constants, CortexA55, Parameters, Scale};
 use timing::{Basis, Batch, Cause, Ledger, Source};
 
@@ -43,15 +45,26 @@ impl Source<dyn Code> for FreeRun<'_, Aarch64> {
 
 impl Core<Aarch64> for CortexA55 {
     const WIDTH: u64 = 2;
+    #[rustfmt::skip]
+    const EVENTS: &[&str] = &[
+        "icache_misses", "dcache_misses", "dcache_writebacks",
+        "itlb_misses", "dtlb_misses", "itlb_refills", "dtlb_refills", "stage2_reads",
+        "prefetches", "memory_reads", "memory_writes",
+    ];
+    const PARTS: &[(&str, &[&str])] = a55::PARTS;
     type Parameters = Parameters;
+    type Snapshot = a55::Snapshot;
 
     fn parameters(settings: &Settings) -> Result<Parameters, Error> {
         let (memo_bytes, memo_visits) = keys::memo(settings);
         Ok(Parameters { constants: constants(settings)?, memo_bytes, memo_visits })
     }
 
-    fn new(parameters: Parameters, entry: u64) -> Self {
-        CortexA55::new(parameters, entry)
+    fn new(parameters: Parameters, pe: &Pe, clock: u64) -> Self {
+        let mut core = CortexA55::new(parameters, pe.pc);
+        core.set_clock(clock);
+        core.catch_up(&pe.outcomes);
+        core
     }
 
     fn advance(&mut self, batch: &Batch, pe: &Pe) {
@@ -67,8 +80,30 @@ impl Core<Aarch64> for CortexA55 {
         self.divert(pe.pc, &pe.outcomes, pe);
     }
 
-    fn idle(&mut self, cycles: u64) {
-        self.idle(cycles);
+    fn spend(&mut self, cause: Cause, cycles: u64) {
+        self.spend(cause, cycles);
+    }
+
+    fn invalidate(&mut self, stale: Stale) {
+        if stale == Stale::Code {
+            self.invalidate_instructions();
+        }
+    }
+
+    fn lighten(&mut self, instructions: u64) {
+        self.lighten(instructions);
+    }
+
+    fn snapshot(&mut self) -> Self::Snapshot {
+        self.snapshot()
+    }
+
+    fn restore(&mut self, snapshot: &Self::Snapshot) {
+        self.restore(snapshot);
+    }
+
+    fn exchange(&mut self, part: &str, x: &mut Exchange, pe: &mut Pe) {
+        self.exchange(part, x, &mut pe.outcomes);
     }
 
     fn forget(&mut self) {
@@ -92,21 +127,11 @@ impl Core<Aarch64> for CortexA55 {
         self.ledger()
     }
 
-    fn events(&self) -> Vec<(&'static str, u64)> {
-        let events = self.events();
-        vec![
-            ("icache_misses", events.icache_misses),
-            ("dcache_misses", events.dcache_misses),
-            ("dcache_writebacks", events.dcache_writebacks),
-            ("itlb_misses", events.itlb_misses),
-            ("dtlb_misses", events.dtlb_misses),
-            ("itlb_refills", events.itlb_refills),
-            ("dtlb_refills", events.dtlb_refills),
-            ("stage2_reads", events.stage2_reads),
-            ("prefetches", events.prefetches),
-            ("memory_reads", events.memory_reads),
-            ("memory_writes", events.memory_writes),
-        ]
+    fn events(&self) -> Vec<u64> {
+        let it = self.events();
+        let of_caches = [it.icache_misses, it.dcache_misses, it.dcache_writebacks];
+        let of_tlbs = [it.itlb_misses, it.dtlb_misses, it.itlb_refills, it.dtlb_refills, it.stage2_reads];
+        [&of_caches[..], &of_tlbs, &[it.prefetches, it.memory_reads, it.memory_writes]].concat()
     }
 
     fn basis(cause: Cause) -> Basis {

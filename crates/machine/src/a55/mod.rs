@@ -2,21 +2,23 @@
 
 mod core;
 mod hints;
+mod hosting;
 mod registers;
 
 use config::{Key, Settings};
 use core_isa::aarch64::{Aarch64, HostCall, Level, Lines, Options, Pe, PrivateLines, Trap};
 use core_isa::{DeviceRequest, Ram};
 use devices::{ArmVirt, Console, Power, Semihosting, Signal};
-use loader::Image;
 use mmu::arm::Sizes;
 use report::{Exit, Reason};
+use saved::Exchange;
 use timing::a55::CortexA55;
 
 use crate::Error;
 use crate::board::{HostView, Time, ended, semihost};
 use crate::keys::{self, keys};
 use crate::platform::{Attachments, Origin, Platform};
+use crate::software::kernel_keys;
 
 keys! {
     KEYS:
@@ -25,10 +27,12 @@ keys! {
     CACHES_ALL = Key::bool("memory.always_cached", "false", "Time all RAM as cacheable, even with the MMU or the caches off");
 }
 
+#[derive(Clone)]
 pub(crate) struct A55Board {
     virt: ArmVirt,
     /// When the core's own lines that are low will rise.
     rising: PrivateLines,
+    has_el2: bool,
 }
 
 fn lines(signals: impl IntoIterator<Item = Signal>) -> Lines {
@@ -56,19 +60,17 @@ impl Platform for A55Board {
     type Core = CortexA55;
 
     const NAME: &str = "cortex-a55";
+    const ISA: loader::Isa = loader::Isa::Aarch64;
     const RAM_BASE: u64 = 0x4000_0000;
+    const TLB_KEYS: &[&str] = &["itlb.", "dtlb.", "tlb.entries", "tlb.walk_entries", "tlb.ipa_entries"];
     const HOW_TO_EXIT: &str = "To end a run, call PSCI's SYSTEM_OFF (0x84000008), or use semihosting";
 
     fn keys() -> Vec<Key> {
-        [keys::RUN, KEYS, &core::keys(), keys::ENGINE].concat()
+        let kernel = kernel_keys(["0", "0", "0", "0", "0", "0"]);
+        [keys::RUN, KEYS, &core::keys(), &kernel, keys::ENGINE].concat()
     }
 
-    fn build(
-        image: &Image,
-        settings: &Settings,
-        ram: Ram,
-        mechanisms: Attachments<Aarch64>,
-    ) -> Result<(Self, Box<Pe>), Error> {
+    fn build(settings: &Settings, ram: Ram, mechanisms: Attachments<Aarch64>) -> Result<(Self, Box<Pe>), Error> {
         let (it, mut tlbs) = (core::constants(settings)?, Sizes::default());
         [tlbs.instruction, tlbs.data, tlbs.main, tlbs.walks, tlbs.intermediate] =
             [it.itlb_entries, it.dtlb_entries, it.tlb_entries, it.walk_entries, it.ipa_entries]
@@ -86,8 +88,12 @@ impl Platform for A55Board {
             caches_all: settings.bool(&CACHES_ALL),
             shortcuts: keys::shortcuts(settings),
         };
-        let pe = Pe::new(ram, image.entry(), options, mechanisms).map_err(Error::shared_encoding)?;
-        Ok((A55Board { virt: ArmVirt::default(), rising: Default::default() }, pe))
+        let pe = Pe::new(ram, Self::RAM_BASE, options, mechanisms).map_err(Error::shared_encoding)?;
+        Ok((A55Board { virt: ArmVirt::default(), rising: Default::default(), has_el2: options.has_el2 }, pe))
+    }
+
+    fn exchange(&mut self, _: &mut Pe, x: &mut Exchange) {
+        self.virt.exchange(x);
     }
 
     fn host(&mut self) -> (&mut Console, &mut Semihosting) {
@@ -95,6 +101,7 @@ impl Platform for A55Board {
     }
 
     fn update(&mut self, view: &mut HostView<Aarch64>, time: Time) -> Result<Option<u64>, Exit> {
+        self.virt.serve_disk(view);
         let private = view.cpu.private_lines();
         let signal = self.virt.signal(private.map(|cycle| cycle.is_some_and(|cycle| cycle <= time.cycle)));
         view.cpu.set_interrupt_lines(lines(signal));

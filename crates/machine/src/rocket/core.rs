@@ -2,7 +2,9 @@
 
 use config::{Key, Settings};
 use core_isa::riscv::{Hart, Rv64};
-use timing::rocket::{Parameters, Rocket};
+use process::Stale;
+use saved::Exchange;
+use timing::rocket::{self, Parameters, Rocket};
 use timing::{Basis, Batch, Cause, Code, LINE_SIZE, Ledger, Source};
 
 use crate::Error;
@@ -38,7 +40,10 @@ impl Source<dyn Code> for FreeRun<'_, Rv64> {
 
 impl Core<Rv64> for Model {
     const WIDTH: u64 = 1;
+    const EVENTS: &[&str] = &["icache_misses", "dcache_misses", "dcache_writebacks", "itlb_misses", "dtlb_misses"];
+    const PARTS: &[(&str, &[&str])] = rocket::PARTS;
     type Parameters = Parameters;
+    type Snapshot = (rocket::Snapshot, Option<Parameters>);
 
     fn parameters(settings: &Settings) -> Result<Parameters, Error> {
         let number = |key| settings.integer(key) as usize;
@@ -54,8 +59,10 @@ impl Core<Rv64> for Model {
         Ok(parameters)
     }
 
-    fn new(parameters: Parameters, entry: u64) -> Self {
-        Model { rocket: Rocket::new(parameters, entry), unstarted: Some(parameters) }
+    fn new(parameters: Parameters, hart: &Hart, clock: u64) -> Self {
+        let mut rocket = Rocket::new(parameters, hart.pc);
+        rocket.set_clock(clock);
+        Model { rocket, unstarted: Some(parameters) }
     }
 
     #[inline]
@@ -76,13 +83,38 @@ impl Core<Rv64> for Model {
 
     fn divert(&mut self, hart: &Hart) {
         match self.unstarted {
-            Some(parameters) => *self = Model::new(parameters, hart.pc),
+            Some(parameters) => *self = Model::new(parameters, hart, self.clock()),
             None => self.rocket.divert(hart.pc, hart),
         }
     }
 
-    fn idle(&mut self, cycles: u64) {
-        self.rocket.idle(cycles);
+    fn spend(&mut self, cause: Cause, cycles: u64) {
+        self.rocket.spend(cause, cycles);
+    }
+
+    fn invalidate(&mut self, stale: Stale) {
+        match super::hosting::fence(stale) {
+            Some(fence) => self.rocket.fence_translations(fence),
+            None => self.rocket.fence_instructions(),
+        }
+    }
+
+    fn lighten(&mut self, instructions: u64) {
+        self.rocket.lighten(instructions);
+    }
+
+    fn snapshot(&mut self) -> Self::Snapshot {
+        (self.rocket.snapshot(), self.unstarted)
+    }
+
+    fn restore(&mut self, (snapshot, unstarted): &Self::Snapshot) {
+        self.rocket.restore(snapshot);
+        self.unstarted = *unstarted;
+    }
+
+    fn exchange(&mut self, part: &str, x: &mut Exchange, hart: &mut Hart) {
+        self.rocket.exchange(part, x, hart);
+        self.unstarted.take_if(|_| part == "pipeline");
     }
 
     fn forget(&mut self) {
@@ -114,14 +146,14 @@ impl Core<Rv64> for Model {
         self.rocket.ledger()
     }
 
-    fn events(&self) -> Vec<(&'static str, u64)> {
+    fn events(&self) -> Vec<u64> {
         let events = self.rocket.events();
         vec![
-            ("icache_misses", events.icache_misses),
-            ("dcache_misses", events.dcache_misses),
-            ("dcache_writebacks", events.dcache_writebacks),
-            ("itlb_misses", events.itlb_misses),
-            ("dtlb_misses", events.dtlb_misses),
+            events.icache_misses,
+            events.dcache_misses,
+            events.dcache_writebacks,
+            events.itlb_misses,
+            events.dtlb_misses,
         ]
     }
 

@@ -2,6 +2,7 @@
 
 mod core;
 mod hints;
+mod hosting;
 mod registers;
 
 use config::{Key, Settings};
@@ -11,9 +12,11 @@ use devices::{Console, Semihosting, Virt};
 use loader::Image;
 use mmu::Privilege;
 use report::Exit;
+use saved::Exchange;
 
 use crate::board::{HostView, Time, ended, failed, semihost};
 use crate::platform::{Attachments, Origin, Platform};
+use crate::software::kernel_keys;
 use crate::{Error, keys};
 
 /// The UART is behind the external bus; the CLINT, the PLIC and the finisher are beside the core.
@@ -21,27 +24,34 @@ const EXTERNAL_BUS: u64 = 0x1000_0000;
 const A0: u8 = 10;
 const A1: u8 = 11;
 
+#[derive(Clone)]
 pub(crate) struct RocketBoard {
     virt: Virt,
     /// Whether the timer is still to fire.
     timer_runs: bool,
-}
-
-fn lines(interrupts: devices::Interrupts) -> Interrupts {
-    let mut lines = Interrupts::empty();
-    lines.set(Interrupts::MSIP, interrupts.msip);
-    lines.set(Interrupts::MTIP, interrupts.mtip);
-    lines.set(Interrupts::MEIP, interrupts.meip);
-    lines.set(Interrupts::SEIP, interrupts.seip);
-    lines
+    /// The simulator is the firmware, and gives the timer to S mode.
+    stands_in: bool,
 }
 
 impl RocketBoard {
+    fn timer_line(&self) -> Interrupts {
+        if self.stands_in { Interrupts::STIP } else { Interrupts::MTIP }
+    }
+
+    fn lines(&self, interrupts: devices::Interrupts) -> Interrupts {
+        let mut lines = Interrupts::empty();
+        lines.set(Interrupts::MSIP, interrupts.msip);
+        lines.set(self.timer_line(), interrupts.mtip);
+        lines.set(Interrupts::MEIP, interrupts.meip);
+        lines.set(Interrupts::SEIP, interrupts.seip);
+        lines
+    }
+
     /// The lines that may yet be raised from there.
     fn lines_from(&self, origin: Origin) -> Interrupts {
         match origin {
-            Origin::Input => lines(self.virt.interrupts_from_input()),
-            Origin::Timer if self.timer_runs => Interrupts::MTIP,
+            Origin::Input => self.lines(self.virt.interrupts_from_input()),
+            Origin::Timer if self.timer_runs => self.timer_line(),
             _ => Interrupts::empty(),
         }
     }
@@ -56,32 +66,38 @@ impl Platform for RocketBoard {
     type Core = core::Model;
 
     const NAME: &str = "rocket";
+    const ISA: loader::Isa = loader::Isa::Rv64;
     const RAM_BASE: u64 = 0x8000_0000;
+    const TLB_KEYS: &[&str] = &["dtlb."];
     const HOW_TO_EXIT: &str =
         "To end a run, write 0x5555 to the test finisher at 0x100000, or use `tohost` or semihosting";
 
     fn keys() -> Vec<Key> {
-        [keys::RUN, &[keys::FREQUENCY], core::KEYS, keys::ENGINE].concat()
+        let kernel = kernel_keys(["0", "0", "0", "0", "0", "0"]);
+        [keys::RUN, &[keys::FREQUENCY], core::KEYS, hosting::KEYS, &kernel, keys::ENGINE].concat()
     }
 
-    fn build(
-        image: &Image,
-        settings: &Settings,
-        ram: Ram,
-        mechanisms: Attachments<Rv64>,
-    ) -> Result<(Self, Box<Hart>), Error> {
+    fn build(settings: &Settings, ram: Ram, mechanisms: Attachments<Rv64>) -> Result<(Self, Box<Hart>), Error> {
         let dtlb_entries = settings.integer(&core::DTLB) as usize;
         let options = Options { dtlb_entries, external_bus: EXTERNAL_BUS, shortcuts: keys::shortcuts(settings) };
-        let mut hart = Hart::new(ram, image.entry(), options, mechanisms).map_err(Error::shared_encoding)?;
-        let mut virt = Virt::new();
+        let hart = Hart::new(ram, Self::RAM_BASE, options, mechanisms).map_err(Error::shared_encoding)?;
+        Ok((RocketBoard { virt: Virt::new(), timer_runs: false, stands_in: false }, hart))
+    }
+
+    fn notice_image(&mut self, hart: &mut Hart, image: &Image) {
         let mailbox = |name| {
             image.symbols().get(name).map(|symbol| symbol.physical_address).filter(|&at| hart.ram.get(at, 8).is_some())
         };
         if let (Some(tohost), fromhost) = (mailbox("tohost"), mailbox("fromhost")) {
-            virt.attach_htif(tohost, fromhost);
+            self.virt.attach_htif(tohost, fromhost);
             hart.watch_mailbox(tohost);
         }
-        Ok((RocketBoard { virt, timer_runs: false }, hart))
+    }
+
+    fn exchange(&mut self, hart: &mut Hart, x: &mut Exchange) {
+        self.virt.exchange(x);
+        x.field("stands_in_for_firmware", &mut self.stands_in);
+        self.virt.tohost().into_iter().for_each(|tohost| hart.watch_mailbox(tohost));
     }
 
     fn host(&mut self) -> (&mut Console, &mut Semihosting) {
@@ -90,7 +106,9 @@ impl Platform for RocketBoard {
 
     fn update(&mut self, view: &mut HostView<Rv64>, time: Time) -> Result<Option<u64>, Exit> {
         self.virt.poll_htif(view).map_err(failed)?;
-        view.cpu.set_interrupt_lines(lines(self.virt.interrupts(time.ticks())));
+        self.virt.serve_disk(view);
+        let interrupts = self.virt.interrupts(time.ticks());
+        view.cpu.set_interrupt_lines(self.lines(interrupts));
         let timer = self.virt.timer_deadline(time.ticks()).and_then(|tick| time.cycle_of(tick));
         self.timer_runs = timer.is_some();
         Ok(timer)

@@ -121,3 +121,32 @@ impl<T: Copy + Default> Table<T> {
         self.spans.fill(Span(EMPTY));
     }
 }
+
+#[cfg(feature = "saved")]
+impl<T: Copy + Default> Table<T> {
+    /// An entry is saved as its address and size, its tags, and the words that `words` makes of its value.
+    pub fn exchange<const N: usize>(
+        &mut self,
+        x: &mut saved::Exchange,
+        words: impl Fn(T) -> [u64; N],
+        value: impl Fn([u64; N]) -> T,
+    ) {
+        let describe = |(span, entry): (&Span, &Entry<T>)| {
+            (span.0 != EMPTY)
+                .then(|| (span.start(), span.bits(), entry.space.0, entry.asid, words(entry.value).to_vec()))
+        };
+        let mut entries: Vec<_> = self.spans.iter().zip(&self.entries).map(describe).collect();
+        x.list("entries", &mut entries);
+        for (index, entry) in entries.into_iter().enumerate() {
+            (self.spans[index], self.entries[index]) =
+                entry.map_or((Span(EMPTY), Entry::default()), |(start, bits, space, asid, words)| {
+                    (
+                        Span::new(start, bits % 64),
+                        Entry { space: Space(space), asid, value: value(words.try_into().unwrap_or([0; N])) },
+                    )
+                });
+        }
+        x.list("next_victims", &mut self.turns);
+        x.require("next_victims", self.turns.iter().all(|&way| usize::from(way) < self.ways));
+    }
+}

@@ -262,3 +262,28 @@ impl Tlbs {
         }
     }
 }
+
+#[cfg(feature = "saved")]
+#[doc(hidden)]
+impl Tlbs {
+    pub fn exchange(&mut self, x: &mut saved::Exchange) {
+        let leaf = |descriptor, level: u64| Leaf { descriptor, level: level as u8 % 4 };
+        for (name, table) in
+            [("instruction", &mut self.instruction), ("data", &mut self.data), ("main", &mut self.main)]
+        {
+            let words = |Mapping { first, second }| {
+                [first.descriptor, first.level.into(), second.descriptor, second.level.into()]
+            };
+            x.group(name, |x| {
+                table.exchange(x, words, |[a, b, c, d]| Mapping { first: leaf(a, b), second: leaf(c, d) })
+            });
+        }
+        let words = |table: LastTable| [table.intermediate, table.physical, table.restrictions];
+        let value =
+            |[intermediate, physical, restrictions]: [u64; 3]| LastTable { intermediate, physical, restrictions };
+        x.group("walks", |x| self.walks.exchange(x, words, value));
+        x.group("ipa", |x| self.intermediate.exchange(x, |it| [it.descriptor, it.level.into()], |[a, b]| leaf(a, b)));
+        x.field("sizes_held", &mut self.sizes);
+        x.field("has_splinters", &mut self.has_splinters);
+    }
+}

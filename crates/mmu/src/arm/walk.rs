@@ -42,9 +42,9 @@ pub fn walk_first_stage(
 /// A stage-1 table of the last level, and what the tables above it forbid.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct LastTable {
-    intermediate: u64,
-    physical: u64,
-    restrictions: u64,
+    pub intermediate: u64,
+    pub physical: u64,
+    pub restrictions: u64,
 }
 
 /// The caches that shorten a walk.

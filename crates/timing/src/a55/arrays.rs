@@ -25,15 +25,15 @@ const DIVIDER_BITS: u32 = 4;
 pub(super) struct Arrays {
     pub constants: Constants,
     pub memory: Memory,
-    predictor: Predictor,
+    pub predictor: Predictor,
     /// Cycles for which the pipeline has been frozen. The rule's clock leaves them out.
     pub frozen: u64,
     /// Those, and the cycles that the memo has no record of.
     pub tally: Tally,
     /// When the last load that missed has its data, and who pays for waiting.
-    loads: (u64, Charge),
+    pub loads: (u64, Charge),
     /// The misses of the instruction TLB that have been paid for.
-    fetch_misses: u64,
+    pub fetch_misses: u64,
 }
 
 /// An access, as far as it has got.

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use saved::Exchange;
+
 use super::Constants;
 use super::outer::{Outer, geometry};
 use super::prefetcher::{PAGE_LINES, Prefetcher};
@@ -30,6 +32,7 @@ impl Line {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Memory {
     instructions: Cache<Line>,
     data: Cache<Line>,
@@ -204,5 +207,26 @@ impl Memory {
             Some(line) => _ = self.instructions.take(line),
             None => self.instructions.retain(|_| None),
         }
+    }
+}
+
+/// For checkpoints.
+impl Memory {
+    /// Each line has when it arrives, and whether it is dirty and whether it is unused.
+    pub fn exchange_cache(&mut self, is_data: bool, x: &mut Exchange) {
+        let describe = |line: Line| (line.arrival(), line.has(Line::DIRTY), line.has(Line::EARLY));
+        let rebuild = |_, (arrival, dirty, early)| {
+            Line::new(arrival, (u64::from(dirty) * Line::DIRTY) | (u64::from(early) * Line::EARLY))
+        };
+        if is_data { &mut self.data } else { &mut self.instructions }.exchange(x, describe, rebuild);
+    }
+
+    pub fn exchange_queues(&mut self, x: &mut Exchange) {
+        x.field("store_buffer.done_at", &mut self.stores);
+        x.field("store_buffer.gathering_line", &mut self.gathering);
+        x.field("store_buffer.gathered_bytes", &mut self.gathered);
+        x.field("store_buffer.whole_lines", &mut self.whole_lines);
+        self.prefetcher.exchange(x);
+        self.outer.exchange_queues(x);
     }
 }

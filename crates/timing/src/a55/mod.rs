@@ -14,15 +14,17 @@ mod prefetcher;
 mod query;
 mod scoreboard;
 mod shape;
+mod snapshot;
 
 pub use constants::{CONSTANTS, Constant, Constants, Scale, basis};
 pub use outcome::{Marks, TableRead, Translations};
 pub use shape::{Arithmetic, FLAGS, Kind, Path, Read, Register, Service, Shape, Slots, Unit, VECTORS, Write};
+pub use snapshot::{PARTS, Snapshot};
 
 use crate::feed::Single;
 use crate::ledger::Charge;
 use crate::memo::{Ending, Memo, Position, Tables, Tape};
-use crate::{Batch, End, Feed, Ledger, Outcomes, Ranges, Source};
+use crate::{Batch, Cause, End, Feed, Ledger, Outcomes, Ranges, Source};
 use arrays::Arrays;
 use pipeline::{Pipeline, Port};
 use query::Query;
@@ -271,14 +273,26 @@ impl CortexA55 {
         }
     }
 
+    /// Has the effect of `ic iallu`, in no time. Follow it with [`CortexA55::divert`].
+    pub fn invalidate_instructions(&mut self) {
+        self.backing.arrays.memory.invalidate_instructions(None);
+    }
+
     /// Empties the memo. This moves no count.
     pub fn forget(&mut self) {
         self.memo.forget(&mut self.state);
     }
 
-    /// Lets time pass while the core sleeps.
-    pub fn idle(&mut self, cycles: u64) {
-        self.memo.idle(cycles);
+    /// Call before [`Self::ledger`] if that is needed again and again, with the instructions since the last time.
+    pub fn lighten(&mut self, instructions: u64) {
+        if self.memo.outweighs(instructions) {
+            self.forget();
+        }
+    }
+
+    /// Lets time pass while the core sleeps, or does work that is not modelled.
+    pub fn spend(&mut self, cause: Cause, cycles: u64) {
+        self.memo.spend(cause, cycles);
     }
 
     /// Cycles so far. The next instruction may still issue in the last of them.

@@ -1,6 +1,7 @@
 //! What an Arm processor tells timing about its accesses and their translation.
 
 use mmu::arm::Stage;
+use saved::Exchange;
 
 use crate::{MAX_BATCH, Outcomes};
 
@@ -67,5 +68,24 @@ impl Outcomes {
     #[inline]
     pub(super) fn marked(&self, op: u8) -> (u64, Marks) {
         (self.get(op) & !Marks::all().bits(), Marks::from_bits_truncate(self.get(op)))
+    }
+}
+
+/// For checkpoints.
+impl Translations {
+    /// A walk may have been made for an instruction that has not run yet.
+    pub(super) fn exchange(&mut self, x: &mut Exchange) {
+        x.field("itlb_misses", &mut self.fetch_misses);
+        for (name, reads) in [("fetch_walk", &mut self.fetch_reads), ("data_walk", &mut self.data_reads)] {
+            let describe = |read: &TableRead| (read.address, read.stage == Stage::Second, read.cacheable);
+            let rebuild = |(address, is_second, cacheable)| TableRead {
+                address,
+                stage: if is_second { Stage::Second } else { Stage::First },
+                cacheable,
+            };
+            if let Some(found) = x.swap(name, || reads.iter().map(describe).collect::<Vec<_>>()) {
+                *reads = found.into_iter().map(rebuild).collect();
+            }
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! L2, L3 and RAM. Data enters those caches when it leaves the level above, and leaves them when it is read.
 
+use saved::Exchange;
+
 use super::{Constants, Events};
 use crate::cache::{Cache, Way};
 use crate::{Geometry, LINE_SIZE};
@@ -7,12 +9,14 @@ use crate::{Geometry, LINE_SIZE};
 /// Lines that may be waiting to be written to RAM before a cache has to wait too.
 const WRITE_QUEUE: u64 = 4;
 
+#[derive(Clone)]
 struct Level {
     /// Whether each line is dirty.
     tags: Cache<bool>,
     latency: u64,
 }
 
+#[derive(Clone)]
 pub(super) struct Outer {
     levels: Vec<Level>,
     memory_latency: u64,
@@ -98,5 +102,20 @@ impl Outer {
             }
         }
         dirty
+    }
+}
+
+/// For checkpoints.
+impl Outer {
+    /// Each line has whether it is dirty.
+    pub fn exchange_caches(&mut self, x: &mut Exchange) {
+        for (name, level) in ["nearer", "farther"].into_iter().zip(&mut self.levels) {
+            x.group(name, |x| level.tags.exchange(x, |dirty| dirty, |_, dirty| dirty));
+        }
+    }
+
+    pub fn exchange_queues(&mut self, x: &mut Exchange) {
+        x.field("ram.next_read", &mut self.can_read);
+        x.field("ram.next_write", &mut self.can_write);
     }
 }

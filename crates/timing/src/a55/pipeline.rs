@@ -2,6 +2,8 @@
 //!
 //! A wait for memory or for a TLB freezes the whole pipeline, so it changes nothing here. The queries keep that time.
 
+use saved::Exchange;
+
 use super::Constants;
 use super::query::{Query, Steer};
 use super::scoreboard::Scoreboard;
@@ -248,5 +250,18 @@ impl Pipeline {
             run.port.ask(Query::Serve { service: Service::Translate, op, at: self.elapsed(run), owner });
         }
         self.serve(run, Service::Call, op, owner);
+    }
+}
+
+/// For checkpoints.
+impl Pipeline {
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        memo::State::normalize(self);
+        x.field("pc", &mut self.pc);
+        x.field("fetched_line", &mut self.line);
+        x.field("second_slot_is_free", &mut self.has_room);
+        x.field("missing_registers", &mut self.missing);
+        x.field("miss_window", &mut self.window);
+        self.scoreboard.exchange(x);
     }
 }

@@ -1,8 +1,11 @@
 //! Branch prediction. Arm names the structures and not their sizes or rules, so these are the textbook ones.
 
+use saved::Exchange;
+
 use super::Constants;
 
 /// A table whose length is a power of two.
+#[derive(Clone)]
 struct Slots<T>(Box<[T]>);
 
 impl<T: Clone> Slots<T> {
@@ -16,6 +19,7 @@ impl<T: Clone> Slots<T> {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Predictor {
     /// Two bits each, by address and history.
     counters: Slots<u8>,
@@ -80,5 +84,19 @@ impl Predictor {
         let expected = self.returns[self.top];
         self.top = self.top.checked_sub(1).unwrap_or(self.returns.len() - 1);
         expected != target
+    }
+}
+
+/// For checkpoints.
+impl Predictor {
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        x.list("counters", &mut self.counters.0);
+        x.field("history", &mut self.history);
+        x.list("taken_branches", &mut self.recent.0);
+        x.list("indirect_targets", &mut self.targets.0);
+        x.field("last_indirect_target", &mut self.last_target);
+        x.list("return_stack", &mut self.returns);
+        x.field("return_stack_top", &mut self.top);
+        x.require("return_stack_top", self.top < self.returns.len());
     }
 }

@@ -1,6 +1,7 @@
 //! Finds constant strides among the lines that loads miss.
 
 use mmu::PAGE_SIZE;
+use saved::Exchange;
 
 use crate::LINE_SIZE;
 
@@ -17,6 +18,7 @@ struct Stream {
     ahead: i64,
 }
 
+#[derive(Clone)]
 pub(super) struct Prefetcher {
     streams: Box<[Stream]>,
     oldest: usize,
@@ -50,5 +52,16 @@ impl Prefetcher {
             }
         }
         steps.map(move |step| step * stride)
+    }
+}
+
+/// For checkpoints.
+impl Prefetcher {
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        x.column("prefetcher.last_line", &mut self.streams, |stream| &mut stream.last);
+        x.column("prefetcher.stride", &mut self.streams, |stream| &mut stream.stride);
+        x.column("prefetcher.ahead", &mut self.streams, |stream| &mut stream.ahead);
+        x.field("prefetcher.oldest", &mut self.oldest);
+        x.require("prefetcher.oldest", self.oldest < self.streams.len());
     }
 }

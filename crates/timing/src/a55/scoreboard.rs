@@ -1,5 +1,7 @@
 //! When each register and unit is ready, and who is to blame until then.
 
+use saved::Exchange;
+
 use super::shape::{FLAGS, Path, Read, Shape, Unit};
 use crate::ledger::Charge;
 
@@ -77,5 +79,13 @@ impl Scoreboard {
         for ready in self.registers.iter_mut().chain(&mut self.units) {
             *ready = if ready.cycle() > now { ready.sooner(now) } else { Ready::default() };
         }
+    }
+}
+
+/// For checkpoints.
+impl Scoreboard {
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        x.column("ready_registers", &mut self.registers, |ready| &mut ready.0);
+        x.column("ready_units", &mut self.units, |ready| &mut ready.0);
     }
 }

@@ -207,9 +207,20 @@ impl<S: State, Q: Query> Memo<S, Q> {
     }
 
     /// Lets time pass with the state frozen.
-    pub fn idle(&mut self, cycles: u64) {
+    pub fn spend(&mut self, cause: Cause, cycles: u64) {
         self.clock += cycles;
-        self.settled.charge(Cause::Idle, Owner::NONE, cycles);
+        self.settled.charge(cause, Owner::NONE, cycles);
+    }
+
+    /// Moves the clock between two batches, and charges nothing.
+    pub fn set_clock(&mut self, clock: u64) {
+        // Only its distances from these matter, and only to how much is recorded.
+        (self.clock, self.last_retirement, self.tidied, self.entry.1, self.spent) = (clock, clock, clock, clock, clock);
+    }
+
+    /// Whether [`Memo::ledger`] takes longer than the rule would for so many instructions.
+    pub fn outweighs(&self, instructions: u64) -> bool {
+        self.nodes.len() as u64 / 16 > instructions.max(256)
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use std::hint::select_unpredictable;
 
 use mmu::{PseudoLru, Walk};
+use saved::Exchange;
 
 use super::Parameters;
 use super::query::{Lookup, RAW_HAZARD};
@@ -11,6 +12,7 @@ use crate::{LINE_SIZE, MemoryOp};
 
 const PTE_CACHE_ENTRIES: usize = 8;
 
+#[derive(Clone)]
 pub(super) struct DataArrays {
     cache: Cache<Holding>,
     /// The size above the low address bits of the last two stores, the latest first.
@@ -132,5 +134,24 @@ impl DataArrays {
 
     pub fn flush_ptes(&mut self) {
         self.pte_cache = [None; PTE_CACHE_ENTRIES];
+    }
+}
+
+/// For checkpoints.
+impl DataArrays {
+    pub fn exchange_caches(&mut self, x: &mut Exchange) {
+        self.cache.exchange(x, |holding| holding, |_, holding| holding);
+        x.field("last_evicted_line", &mut self.evicted);
+        x.field("pte_cache.addresses", &mut self.pte_cache);
+        x.group("pte_cache", |x| self.pte_recency.exchange(x));
+    }
+
+    pub fn exchange_requests(&mut self, x: &mut Exchange) {
+        x.field("dcache.pending_stores", &mut self.stores);
+        x.field("dcache.grant_way", &mut self.grant.0);
+        x.require("dcache.grant_way", self.grant.0 < self.cache.lines());
+        x.field("dcache.grant_line", &mut self.grant.1.line);
+        x.field("dcache.grant_state", &mut self.grant.1.payload);
+        self.walk.exchange(x);
     }
 }

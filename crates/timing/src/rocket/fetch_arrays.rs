@@ -1,6 +1,7 @@
 //! The instruction cache's tags and the instruction TLB.
 
 use mmu::{Access, Fence, PAGE_BITS, Page, Permit, Privilege, Tlb, Touch, Victims, sv39};
+use saved::{Bytes, Exchange};
 
 use super::Parameters;
 use super::lines::Lines;
@@ -25,6 +26,7 @@ const NO_PAGE: RecentPage = RecentPage { page: u64::MAX, offset: 0, touch: Touch
 /// A fetch that faults still reads the cache, and pre-decode acts on what it finds. So a refusal has an address too.
 type Translated = Result<u64, (Fetched, Option<u64>)>;
 
+#[derive(Clone)]
 pub(super) struct FetchArrays {
     /// Each way's payload is the answer for a hit on it, but for the BTB's entries.
     cache: Cache<u64>,
@@ -194,16 +196,22 @@ impl FetchArrays {
 
     /// Drops the contents of lines that are not in the cache, and renumbers the rest. Gives the old table.
     pub fn forget_lines(&mut self) -> Lines {
-        let old = std::mem::replace(&mut self.lines, Lines::new());
+        let (old, mut new) = (std::mem::take(&mut self.lines), Lines::new());
+        self.renumber(&mut new, &old);
+        self.lines = new;
+        old
+    }
+
+    /// Gives the cache's lines their numbers in another table.
+    pub fn renumber(&mut self, lines: &mut Lines, old: &Lines) {
         self.last_line = NO_LINE;
         self.cache.retain(|payload| {
             let mut fetched = Fetched::decode(payload);
             if let Fetched::Hit { contents, .. } = &mut fetched {
-                *contents = self.lines.adopt(&old, *contents);
+                *contents = lines.adopt(old, *contents);
             }
             Some(fetched.encode())
         });
-        old
     }
 
     pub fn switch_context(&mut self, context: FetchContext) {
@@ -229,5 +237,35 @@ impl FetchArrays {
             self.tlb.fence(Fence::Address(pc));
         }
         self.forget_pages();
+    }
+}
+
+/// For checkpoints.
+impl FetchArrays {
+    /// The cache keeps its bytes, which memory may no longer have.
+    pub fn exchange_cache(&mut self, x: &mut Exchange, uops: &mut Uops, code: &dyn Code) {
+        let lines = std::cell::RefCell::new(&mut self.lines);
+        let describe = |payload| Bytes(lines.borrow().get(Fetched::contents(payload)).bytes.into());
+        self.cache.exchange(x, describe, |line, Bytes(bytes)| {
+            let bytes = bytes.try_into().unwrap_or([0; _]);
+            let (contents, lookups) = lines.borrow_mut().number(line.wrapping_mul(LINE_SIZE), &bytes, uops, code);
+            Fetched::Hit { contents, lookups, faults: false }.encode()
+        });
+        self.last_line = NO_LINE;
+    }
+
+    pub fn exchange_tlb(&mut self, x: &mut Exchange) {
+        self.tlb.exchange(x);
+        self.forget_pages();
+    }
+
+    pub fn exchange_misses(&mut self, x: &mut Exchange) {
+        x.field("icache.refill_line", &mut self.refill);
+        x.field("itlb.missed_address", &mut self.miss.0);
+        x.group("itlb", |x| self.tlb.exchange_victims(x, &mut self.miss.1));
+        if let Some((mode, root)) = x.swap("fetch_context", || (self.context.privilege as u8, self.context.root)) {
+            let privilege = [Privilege::User, Privilege::Supervisor].get(usize::from(mode)).copied();
+            self.switch_context(FetchContext { privilege: privilege.unwrap_or(Privilege::Machine), root });
+        }
     }
 }

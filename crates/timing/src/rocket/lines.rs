@@ -20,7 +20,7 @@ type Bytes = [u8; LINE_SIZE as usize];
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub(super) struct Line {
-    bytes: Bytes,
+    pub bytes: Bytes,
     /// For a fetch at each half.
     marks: [Marks; HALVES],
     /// The words in which transfers probably end.
@@ -63,6 +63,7 @@ impl Line {
     }
 }
 
+#[derive(Clone, Default)]
 pub(super) struct Lines {
     lines: Vec<Line>,
     by_contents: HashTable<u32>,

@@ -19,6 +19,7 @@ mod predictor;
 mod query;
 mod recorder;
 mod run;
+mod snapshot;
 mod units;
 mod uop;
 mod world;
@@ -26,12 +27,15 @@ mod world;
 #[cfg(test)]
 mod tests;
 
+use mmu::Fence;
+
 use crate::memo::{self, Memo, Position};
-use crate::{Batch, Code, End, Geometry, Ledger, Outcomes, Source};
+use crate::{Batch, Cause, Code, End, Geometry, Ledger, Outcomes, Source};
 use direct::Direct;
 use pipeline::{Parts, Pipeline};
 use query::Query;
 use recorder::{Knowledge, Recorder};
+pub use snapshot::{PARTS, Snapshot};
 pub use world::Events;
 use world::{Arrays, Stream, World};
 
@@ -117,6 +121,7 @@ impl Rocket {
 
     /// Runs until the first instruction is about to execute.
     pub fn start(&mut self, code: &dyn Code) {
+        self.arrays.fetch.switch_context(code.context());
         self.advance_without_operations(End::Next, 0, code);
     }
 
@@ -208,6 +213,24 @@ impl Rocket {
         self.arrays.predictor.shift(std::mem::take(&mut self.state.known).shift);
     }
 
+    /// Takes the state back from the memo, so that it and the arrays can be read or changed.
+    fn settle(&mut self) {
+        self.memo.leave(&mut self.state);
+        self.drop_knowledge();
+    }
+
+    /// Has the effect of `sfence.vma`, in no time. Follow it with [`Rocket::divert`].
+    pub fn fence_translations(&mut self, fence: Fence) {
+        self.settle();
+        self.arrays.fence_translations(fence);
+    }
+
+    /// The same for `fence.i`.
+    pub fn fence_instructions(&mut self) {
+        self.settle();
+        self.arrays.fetch.flush();
+    }
+
     /// Starts afresh every table that grows with the run. This moves no count.
     #[cold]
     fn shrink(&mut self) {
@@ -223,9 +246,16 @@ impl Rocket {
         self.drop_knowledge();
     }
 
-    /// Lets time pass while the core sleeps.
-    pub fn idle(&mut self, cycles: u64) {
-        self.memo.idle(cycles);
+    /// Call before [`Self::ledger`] if that is needed again and again, with the instructions since the last time.
+    pub fn lighten(&mut self, instructions: u64) {
+        if self.memo.outweighs(instructions) {
+            self.forget();
+        }
+    }
+
+    /// Lets time pass while the core sleeps, or does work that is not modelled.
+    pub fn spend(&mut self, cause: Cause, cycles: u64) {
+        self.memo.spend(cause, cycles);
     }
 
     /// Cycles so far. The next instruction retires in the next one, unless it is replayed.

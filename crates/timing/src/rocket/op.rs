@@ -1,5 +1,7 @@
 //! An instruction as it travels from the instruction cache to the memory stage: all that a plain cycle needs of it.
 
+use serde::{Deserialize, Serialize};
+
 use super::memory::{Command, Inputs};
 use super::predictor::Kind;
 use super::uop::Uop;
@@ -8,7 +10,7 @@ use crate::{Cause, Class, Flags, MemoryOp, MulDivOp, Owner, Resources, Transfer}
 
 bitflags::bitflags! {
     /// What a stage holds, in one word. Beside the flags are a register, the memory system's inputs and a charge.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
     pub(super) struct Status: u32 {
         /// The next instruction must wait for its register, and so must the one after that.
         const SLOW = 1 << 5;
@@ -154,7 +156,7 @@ impl Status {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[repr(C, align(16))]
 pub(super) struct Op {
     pub status: Status,

@@ -1,6 +1,8 @@
 //! The units that finish after their instruction has retired: the multiplier and divider, the FPU, a coprocessor,
 //! and results of a fixed latency.
 
+use serde::{Deserialize, Serialize};
+
 use super::op::Op;
 use super::query::Query;
 use super::run::{Port, Run};
@@ -10,7 +12,7 @@ use crate::ledger::Charge;
 use crate::{Cause, Class, Owner, Precision, Resources};
 
 /// A result that has not been written yet.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Pending {
     writes: Written,
     owner: Owner,
@@ -37,7 +39,7 @@ impl Pending {
 }
 
 /// All but the multiplier and divider.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Units {
     pub fpu: Fpu,
     pub coprocessor: Coprocessor,
@@ -64,7 +66,7 @@ impl Units {
 }
 
 /// `MulDiv`: one operation at a time. Its result waits until the integer write port is free.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct MulDiv {
     /// The cycle in which it has the result, or in which it must ask for `more`; `u64::MAX` if it is idle.
     due: u64,
@@ -139,7 +141,7 @@ impl MulDiv {
 }
 
 /// The FPU's pipelines, which share one write port, and its divider.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Fpu {
     /// `wen`: the result that is written in this cycle, the next and the one after.
     port: [Option<Pending>; 3],
@@ -215,7 +217,7 @@ impl Fpu {
 }
 
 /// A RoCC coprocessor that does one operation at a time, between two queues of two entries.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Coprocessor {
     commands: [Option<Pending>; 2],
     working: Option<Pending>,
@@ -287,7 +289,7 @@ impl Coprocessor {
 }
 
 /// Results whose [`Shape::latency`] outlasts the stages, the youngest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct LateResults([Pending; (Shape::MAX_LATENCY - Self::STAGES) as usize]);
 
 impl LateResults {

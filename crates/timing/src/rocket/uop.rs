@@ -1,10 +1,12 @@
 //! An operation as the units see it: its shape, cut down so that states are small and recur.
 
+use serde::{Deserialize, Serialize};
+
 use super::op::Op;
 use crate::{Class, Code, Flags, MemoryOp, Owner, Resources, Shape, Transfer};
 
 /// At most one register, and perhaps [`Resources::MEMORY`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Written(u8);
 
 impl Written {
@@ -40,7 +42,7 @@ impl Written {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Uop {
     pub offset: i32,
     pub flags: Flags,

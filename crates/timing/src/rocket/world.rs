@@ -51,10 +51,10 @@ pub(super) struct Arrays {
     pub forced: Parts,
     /// The cycles that the memo has no record of.
     pub tally: Tally,
-    data: DataArrays,
+    pub data: DataArrays,
     /// Cycles of the multiplier and divider that the rule has not been told about.
-    mul_div_left: u64,
-    data_used_bus_last: bool,
+    pub mul_div_left: u64,
+    pub data_used_bus_last: bool,
     /// How often the memory system has refused an instruction of this batch, and whether that was ever too often.
     pub refusals: u32,
     pub is_livelocked: bool,
@@ -87,6 +87,13 @@ impl Arrays {
             data_used_bus_last: true,
             refusals: 0,
             is_livelocked: false,
+        }
+    }
+
+    pub fn fence_translations(&mut self, fence: Fence) {
+        self.fetch.fence(fence);
+        if !matches!(fence, Fence::Address(_)) {
+            self.data.flush_ptes();
         }
     }
 
@@ -355,12 +362,7 @@ impl Arrays {
             Query::FlushIcache => self.fetch.flush(),
             Query::SwitchContext => self.fetch.switch_context(code.context()),
             Query::FencedAddress => return if let Fence::Address(address) = outcomes.fence { address & !1 } else { 0 },
-            Query::FenceTranslations => {
-                self.fetch.fence(outcomes.fence);
-                if !matches!(outcomes.fence, Fence::Address(_)) {
-                    self.data.flush_ptes();
-                }
-            }
+            Query::FenceTranslations => self.fence_translations(outcomes.fence),
             Query::MissItlb { pc } => self.fetch.miss_tlb(pc),
             Query::RefillItlb { keep } => self.fetch.refill_tlb(self.data.walk.page, keep),
 

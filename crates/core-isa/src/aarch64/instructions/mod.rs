@@ -14,7 +14,7 @@ mod structures;
 mod system;
 
 pub(super) use load_store::syndrome;
-pub(super) use system::register_number;
+pub(super) use system::{m5op, register_number};
 
 use super::row::Row;
 

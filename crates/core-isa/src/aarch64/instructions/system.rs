@@ -26,6 +26,13 @@ pub(in crate::aarch64) fn register_number(word: u32) -> Option<u16> {
     (word & 0xffd0_0000 == 0xd510_0000).then_some((word >> 5) as u16)
 }
 
+/// gem5's pseudo-instructions are no part of the architecture, so they have no row.
+pub(in crate::aarch64) fn m5op(word: u32) -> Option<(Draft, &'static [Handler])> {
+    const STOP: &[Handler] = &[|pe, rest| pe.stop_before(rest.op(), Why::HostCall)];
+    <crate::aarch64::Aarch64 as crate::Isa>::m5op(word)?;
+    Some((Draft { place: Place::Alone, ..Draft::new(word, alone(Service::Read)) }, STOP))
+}
+
 fn plain(_: &mut Draft) -> Option<()> {
     Some(())
 }

@@ -26,6 +26,7 @@ const MDCR_TPM: u64 = 1 << 6;
 const MDCR_HPME: u64 = 1 << 7;
 const MDCR_HPMD: u64 = 1 << 17;
 
+#[derive(Clone)]
 pub struct Pmu {
     counts: [u64; 32],
     types: [u64; 32],
@@ -38,6 +39,16 @@ impl Pmu {
         let mut types = [0; 32];
         types[CYCLE_COUNTER] = CYCLES;
         Pmu { counts: [0; _], types, since: (0, 0, level) }
+    }
+
+    pub fn exchange(&mut self, x: &mut saved::Exchange) {
+        x.field("pmu.counts", &mut self.counts);
+        x.field("pmu.types", &mut self.types);
+        if let Some((cycle, retired, level)) =
+            x.swap("pmu.counted_until", || (self.since.0, self.since.1, self.since.2 as u8))
+        {
+            self.since = (cycle, retired, Level::new(level));
+        }
     }
 }
 

@@ -308,6 +308,7 @@ impl Named {
 }
 
 /// A value for each register that is kept as one.
+#[derive(Clone)]
 pub struct Registers([u64; TABLE.len()]);
 
 impl Registers {
@@ -315,6 +316,12 @@ impl Registers {
         let mut registers = Registers([0; _]);
         identity::at_reset(options).into_iter().for_each(|(register, value)| registers[register] = value);
         registers
+    }
+
+    /// Those that only tell what the core is follow its configuration, and are left out.
+    pub fn exchange(&mut self, x: &mut saved::Exchange) {
+        let varies = |it: &&Description| matches!(it.bits, Both(1..)) || it.register == Reg::OSLSR_EL1;
+        TABLE.iter().filter(varies).for_each(|it| x.field(it.name, &mut self[it.register]));
     }
 
     pub fn values(&self) -> &[u64] {

@@ -5,9 +5,9 @@ use timing::Class::{Csr, FenceInstructions, FenceTranslations, System};
 
 use crate::pattern::field;
 use crate::riscv::csr::{TSR, TVM, TW};
-use crate::riscv::{Exception, Hart, Op, Rest, Trap};
+use crate::riscv::{Exception, Hart, Op, Rest, Rv64, Trap};
 use crate::thread::next;
-use crate::{Stop, Why};
+use crate::{Isa, Stop, Why};
 
 #[rustfmt::skip]
 instructions! {
@@ -27,6 +27,9 @@ instructions! {
     "mret"       "0011000 00010 00000 000 00000 1110011" NONE, System => mret;
     "wfi"        "0001000 00101 00000 000 00000 1110011" NONE, Csr, FLUSH => wfi;
     "sfence.vma" "0001001 ..... ..... 000 00000 1110011" S,    FenceTranslations, FLUSH => sfence_vma;
+
+    // gem5's, in custom-3.
+    "m5op"       "....... 00000 00000 000 00000 1111011" NONE, System => m5op;
 }
 
 /// The register that a CSR instruction names, and whether it writes it.
@@ -74,6 +77,10 @@ fn ebreak(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
         return hart.stop_before(op, Why::HostCall);
     }
     call(hart, op, Exception::BREAKPOINT)
+}
+
+fn m5op(hart: &mut Hart, op: &Op, _: Rest) -> Stop {
+    if Rv64::m5op(op.word).is_some() { hart.stop_before(op, Why::HostCall) } else { hart.raise_illegal(op) }
 }
 
 fn sret(hart: &mut Hart, op: &Op, _: Rest) -> Stop {

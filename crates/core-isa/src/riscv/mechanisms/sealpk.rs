@@ -71,7 +71,7 @@ fn word_of(key: Pkey) -> usize {
     usize::from(key.get() / 64)
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct SealPk {
     unit: pkeys::SealPk,
     used: bool,
@@ -160,17 +160,19 @@ impl Mechanism<Rv64> for SealPk {
         Verdict::Allow
     }
 
-    fn counters(&self, translated_accesses: u64) -> Option<Vec<Counter>> {
-        self.used.then(|| {
-            Counter::list([
-                ("key_checks", "key checks", translated_accesses + self.faults),
-                ("key_faults", "key faults", self.faults),
-                ("pkr.reads", "PKR reads", self.pkr_reads),
-                ("pkr.writes", "PKR writes", self.pkr_writes),
-                ("seal_violations", "seal violations", self.violations),
-                ("pk_cam.misses", "PK-CAM misses", self.cam_misses),
-            ])
-        })
+    fn counters(&self, translated_accesses: u64) -> Vec<Counter> {
+        Counter::list([
+            ("key_checks", "key checks", translated_accesses + self.faults),
+            ("key_faults", "key faults", self.faults),
+            ("pkr.reads", "PKR reads", self.pkr_reads),
+            ("pkr.writes", "PKR writes", self.pkr_writes),
+            ("seal_violations", "seal violations", self.violations),
+            ("pk_cam.misses", "PK-CAM misses", self.cam_misses),
+        ])
+    }
+
+    fn is_used(&self) -> bool {
+        self.used
     }
 
     fn save(&self) -> Vec<u64> {

@@ -9,7 +9,8 @@ mod queue;
 pub(super) use predecode::Marks;
 pub(super) use queue::Place;
 
-use super::lines::Lines;
+use serde::{Deserialize, Serialize};
+
 use super::memory::{Inputs, Outputs};
 use super::op::{Op, Status};
 use super::predictor::{self, Guess, Kind, Shift, Slot, Stamp, Update};
@@ -25,7 +26,7 @@ use queue::FetchQueue;
 const RAS_BITS: u64 = (1 << 39) - 2;
 
 /// A new fetch address from the core, and who pays for the bubbles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Redirect {
     pub pc: u64,
     pub charge: Charge,
@@ -43,7 +44,7 @@ pub(super) struct Resolution {
 }
 
 /// What stage 1 does with its address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Request {
     /// Nothing: the stage is not valid.
     None,
@@ -52,9 +53,10 @@ enum Request {
     Reads,
 }
 
-/// A word of one of the [`Lines`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+/// A word of one of the [`Lines`](super::lines::Lines).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Word {
+    #[serde(skip)]
     line: u32,
     low_address: u8,
 }
@@ -80,7 +82,7 @@ struct Jump {
     target: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Fetch {
     s1_pc: u64,
     s1: Request,
@@ -366,8 +368,8 @@ impl Fetch {
     }
 
     /// Gives the word that it keeps the number that its line has in a new table.
-    pub fn renumber(&mut self, lines: &mut Lines, old: &Lines) {
-        self.word.line = lines.adopt(old, self.word.line);
+    pub fn fetched_line(&mut self) -> &mut u32 {
+        &mut self.word.line
     }
 
     #[inline(always)]

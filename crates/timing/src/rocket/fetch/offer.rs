@@ -1,11 +1,13 @@
 //! What stage 2 of fetch will do with a word. That follows from its scan and its prediction, so a table holds it.
 
+use serde::{Deserialize, Serialize};
+
 use super::predecode::Scan;
 use crate::rocket::predictor::Prediction;
 
 bitflags::bitflags! {
     /// Stage 2. With no flag, it is not valid.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
     pub(super) struct Offer: u32 {
         /// How many halves enter the queue.
         const HALVES = 3;

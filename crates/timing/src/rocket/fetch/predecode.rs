@@ -1,5 +1,7 @@
 //! What the fetch unit can tell from instruction bits alone (`scanInsns` in `Frontend.scala`).
 
+use serde::{Deserialize, Serialize};
+
 use crate::Transfer;
 
 /// What an instruction that began in a half would be.
@@ -27,7 +29,7 @@ impl Marks {
 }
 
 /// The marks of an instruction that the last word began and did not end (`s2_partial_insn_valid`).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Begun(u8);
 
 impl Begun {

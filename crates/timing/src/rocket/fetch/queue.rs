@@ -2,6 +2,8 @@
 //!
 //! Halves lie in a ring from fetch's stage 2 until their instruction retires, so the stages need only its [`Status`].
 
+use serde::{Deserialize, Serialize};
+
 use crate::rocket::op::{Op, Status};
 use crate::rocket::predictor::{Guess, Stamp};
 
@@ -52,7 +54,7 @@ impl Bite {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Half {
     /// What an instruction that began here would be.
     op: Op,
@@ -60,7 +62,7 @@ struct Half {
     guess: Guess,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct FetchQueue {
     /// Bit n: a word begins n halves from the head. The highest bit stands for the word to come. A half before the
     /// first word is the buffer's.

@@ -3,18 +3,20 @@
 //! The hub probes the data cache before it fetches an instruction line. Memory takes any number of requests, answers
 //! each after its latency, and delivers eight bytes a cycle. The delays were read off the RTL's channels.
 
+use serde::{Deserialize, Serialize};
+
 use super::signals::{Ask, Inputs, Question, Timer};
 
 const BEATS: u8 = 8;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Beat {
     Early,
     Last,
 }
 
 /// What channel D brings the tile in one cycle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Response {
     Instructions(Beat),
     Data(Beat),
@@ -22,7 +24,7 @@ pub(super) enum Response {
 }
 
 /// What the data cache sends on channel C in one cycle.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Release {
     /// The probed line was not dirty.
     ProbeAck,
@@ -31,7 +33,7 @@ pub(super) enum Release {
 }
 
 /// A line on its way to one of the caches.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Read {
     #[default]
     Idle,
@@ -60,7 +62,7 @@ pub(super) struct Requests {
     pub release: Option<Release>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Bus {
     instructions: Read,
     data: Read,

@@ -1,6 +1,8 @@
 //! The data cache's pipeline (`DCache.scala`): a request enters in execute, is looked up in the memory stage, and
 //! completes or is refused ("nacked") in write-back. A refused instruction is replayed until it hits.
 
+use serde::{Deserialize, Serialize};
+
 use super::bus::{Beat, Bus, Release, Response};
 use super::signals::{Ask, Command, Inputs, Outputs, Question};
 use super::store_buffer::{StoreBuffer, Traffic};
@@ -32,7 +34,7 @@ pub(super) struct Request {
 }
 
 /// What stage 2 does with its request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Action {
     Hit,
     /// A hit that writes the tags, which holds up the two requests behind it.
@@ -46,7 +48,7 @@ enum Action {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct DeviceAccess {
     cycles: u8,
     /// What it loads, if it does.
@@ -54,7 +56,7 @@ struct DeviceAccess {
     charge: Charge,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Stage2 {
     from_core: bool,
     kind: MemoryOp,
@@ -62,7 +64,7 @@ struct Stage2 {
 }
 
 /// `release_state`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Releasing {
     /// Sending a dirty line. Reading the array fills a two-stage pipe; `primed` is how far that has got.
     Line {
@@ -90,7 +92,7 @@ pub(super) struct Cycle {
     device_done: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct DataCache {
     /// The request of the instruction in execute.
     s0: Command,

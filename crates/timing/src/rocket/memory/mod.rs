@@ -11,6 +11,8 @@ mod walker;
 
 pub(super) use signals::{Command, Inputs, Outputs, Question, Timer};
 
+use serde::{Deserialize, Serialize};
+
 use crate::automaton::Rule;
 use crate::ledger::Charge;
 use crate::{Cause, Resources};
@@ -19,7 +21,7 @@ use data_cache::DataCache;
 use signals::Ask;
 use walker::{Side, TlbState, Walker};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct MemorySystem {
     dcache: DataCache,
     walker: Walker,

@@ -1,5 +1,7 @@
 //! The wires between the core and the memory system, packed into words for its automaton.
 
+use serde::{Deserialize, Serialize};
+
 use crate::automaton::Edge;
 use crate::ledger::Charge;
 use crate::rocket::query::{Lookup, RAW_HAZARD};
@@ -7,7 +9,7 @@ use crate::rocket::uop::Written;
 use crate::{Cause, MemoryOp};
 
 /// What an instruction puts on the data cache's port as it leaves decode. One that is no request leaves a command too.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Command {
     #[default]
     None,

@@ -2,6 +2,8 @@
 //!
 //! A store writes the array when no load wants it. Until then, a load of the same bytes is replayed.
 
+use serde::{Deserialize, Serialize};
+
 /// What the buffer sees in one cycle.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Traffic {
@@ -19,7 +21,7 @@ pub(super) struct Traffic {
     pub interrupted: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct StoreBuffer {
     /// `pstore1_held`.
     held: bool,

@@ -1,9 +1,11 @@
 //! The page-table walker (`PTW.scala`), which both TLBs share. It loads entries through the data cache.
 
+use serde::{Deserialize, Serialize};
+
 use super::signals::{Ask, Question};
 
 /// Where a TLB is in handling a miss.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum TlbState {
     #[default]
     Ready,
@@ -15,13 +17,13 @@ pub(super) enum TlbState {
     WaitingInVain,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Side {
     Instruction,
     Data,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Phase {
     /// `s_req`. True once the PTE cache has missed.
     Request(bool),
@@ -31,7 +33,7 @@ enum Phase {
     Wait3,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Walk {
     side: Side,
     phase: Phase,
@@ -45,7 +47,7 @@ struct Walk {
     fenced: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Walker {
     walk: Option<Walk>,
     /// The TLB that gets its answer in this cycle.

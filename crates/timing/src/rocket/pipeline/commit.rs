@@ -1,5 +1,7 @@
 //! Execute, memory and write-back: where an instruction resolves, replays, traps or retires.
 
+use serde::{Deserialize, Serialize};
+
 use super::Pipeline;
 use crate::ledger::Charge;
 use crate::rocket::fetch::{Redirect, Resolution};
@@ -12,7 +14,7 @@ use crate::rocket::uop::Uop;
 use crate::{Cause, Class, End, Flags, MemoryOp, Transfer};
 
 /// What a retiring instruction does to fetch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Maintenance {
     /// The mode or the page table may have changed.
     Context,
@@ -20,7 +22,7 @@ enum Maintenance {
     Translations,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct WriteBack {
     /// `wb_reg_valid`: what the units need to know of the instruction, even if it is about to be refused.
     pub status: Status,

@@ -1,5 +1,7 @@
 //! The core's side of the memory system: it steps the automaton, answers its questions and keeps its timers.
 
+use serde::{Deserialize, Serialize};
+
 use crate::MemoryOp;
 use crate::automaton::{Automaton, Edge, Rule};
 use crate::rocket::memory::{Inputs, MemorySystem, Outputs, Question, Timer};
@@ -8,7 +10,7 @@ use crate::rocket::run::{Port, Run};
 
 const NEVER: u64 = u64::MAX;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct MemoryPort {
     /// Its state, and what it says about the next cycle.
     edge: Edge,
@@ -34,6 +36,10 @@ impl MemoryPort {
 
     pub fn system<'a>(&self, table: &'a Automaton<MemorySystem>) -> &'a MemorySystem {
         table.state(self.edge.row)
+    }
+
+    pub fn set_system(&mut self, table: &mut Automaton<MemorySystem>, system: MemorySystem) {
+        self.edge.row = table.row_of(system);
     }
 
     pub fn renew(&mut self, table: &mut Automaton<MemorySystem>) {

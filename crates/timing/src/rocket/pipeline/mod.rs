@@ -8,6 +8,8 @@ mod memory_port;
 mod plain;
 mod waiting;
 
+use serde::{Deserialize, Serialize};
+
 use commit::{MemoryCycle, WriteBack};
 use memory_port::MemoryPort;
 
@@ -27,7 +29,7 @@ const BHT_CLEARING_CYCLES: u16 = 512 - super::BOOT_CYCLES;
 
 bitflags::bitflags! {
     /// The parts of the core that a cycle must look at. Most need none: only fetch, the integer units and the memory system.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
     pub(super) struct Parts: u8 {
         /// The units, and fences.
         const UNITS = 1;
@@ -47,7 +49,7 @@ impl Parts {
 }
 
 /// The whole state of the rule.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Pipeline {
     /// A count of cycles, for the timers.
     now: u64,
@@ -94,13 +96,22 @@ impl Pipeline {
         self.port.system(table)
     }
 
+    pub fn set_memory_system(&mut self, table: &mut Automaton<MemorySystem>, system: MemorySystem) {
+        self.port.set_system(table, system);
+    }
+
+    /// The number of the line that fetch has read last.
+    pub fn fetched_line(&mut self) -> &mut u32 {
+        self.fetch.fetched_line()
+    }
+
     /// Starts the memory system's table afresh.
     pub fn renew(&mut self, table: &mut Automaton<MemorySystem>) {
         self.port.renew(table);
     }
 
     pub fn renumber(&mut self, lines: &mut Lines, old: &Lines) {
-        self.fetch.renumber(lines, old);
+        *self.fetched_line() = lines.adopt(old, *self.fetched_line());
     }
 
     pub fn activate(&mut self, parts: Parts) {

@@ -3,6 +3,7 @@
 use std::hint::cold_path;
 
 use mmu::{PseudoLru, Touch};
+use saved::{Bytes, Exchange};
 
 use super::{Kind, Prediction, ReturnStack, Slot, Update, Write};
 
@@ -58,6 +59,7 @@ const SEVERAL: u8 = u8::MAX - 1;
 /// Matches no page, and reads as page 0 in a target.
 const NO_PAGE: u32 = 1 << 31;
 
+#[derive(Clone)]
 pub(crate) struct Btb {
     entries: [Entry; MAX_ENTRIES],
     /// Two for each entry, and then some that match no page.
@@ -319,6 +321,36 @@ impl Btb {
         self.matching[word % WORDS] = entry;
         let occupied = &mut self.occupied[word % WORDS / 16];
         *occupied = *occupied & !(1 << (word % 16)) | u16::from(entry != NONE) << (word % 16);
+    }
+
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        let entries = &mut self.entries[..self.recency.ways()];
+        x.column("idxs", entries, |entry| &mut entry.word);
+        x.column("idxPages", entries, |entry| &mut entry.page);
+        x.column("tgts", entries, |entry| &mut entry.target);
+        x.column("tgtPages", entries, |entry| &mut entry.target_page);
+        x.column("cfiType", entries, |entry| &mut entry.kind);
+        x.column("brIdx", entries, |entry| &mut entry.half);
+        x.field("isValid", &mut self.valid);
+        x.list("pages", &mut self.pages[1..=PAGES]);
+        x.field("nextPageRepl", &mut self.next_page);
+        self.recency.exchange(x);
+        let ways = self.recency.ways();
+        let put_off = x.swap("untouched_hit", || (0..ways).find(|&way| self.recency.touch_of(way) == self.put_off));
+        let last_match =
+            x.swap("last_matches", || Bytes(self.last_match.into())).and_then(|bytes| bytes.0.try_into().ok());
+        let Some((put_off, last_match)) = put_off.zip(last_match) else { return };
+        let is_sound = |entry: &Entry| usize::from(entry.word) < WORDS && usize::from(entry.target_page) < PAGES;
+        if x.require("idxs", self.entries.iter().all(is_sound) && self.next_page < PAGES && put_off < Some(ways)) {
+            (self.put_off, self.last_match) =
+                (put_off.map_or(Touch::NONE, |way| self.recency.touch_of(way)), last_match);
+            (self.matching, self.occupied) = ([NONE; _], [0; _]);
+            self.reroute();
+            for index in (0..ways).filter(|index| self.valid >> index & 1 != 0).collect::<Vec<_>>() {
+                let word = self.entries[index].word.into();
+                self.set_matching(word, if self.matching[word] == NONE { index as u8 } else { SEVERAL });
+            }
+        }
     }
 
     /// Empties the BTB.

@@ -1,9 +1,11 @@
 //! What the predictors said about a word and when, which its instructions carry until they resolve.
 
+use serde::{Deserialize, Serialize};
+
 use super::{Prediction, Slot};
 
 /// How many outcomes have entered the history, and how many times the BHT was written. Both counts wrap.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Stamp(u32);
 
 impl Stamp {
@@ -23,7 +25,7 @@ impl Stamp {
 }
 
 /// A [`Stamp`], and the flags below.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Guess(u32);
 
 impl Guess {

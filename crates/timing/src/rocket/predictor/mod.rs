@@ -6,12 +6,15 @@ mod signals;
 
 use std::hint::select_unpredictable;
 
+use saved::Exchange;
+
 use btb::{Btb, page_of, word_of};
 pub(super) use guess::{Guess, Stamp};
 pub(super) use signals::{Interest, Kind, Prediction, Probe, Shift, Slot, Update, Write};
 
 const BHT_ENTRIES: usize = 512;
 
+#[derive(Clone)]
 pub(super) struct Predictor {
     pub btb: Btb,
     pub stack: ReturnStack,
@@ -40,6 +43,17 @@ impl Predictor {
             history: 0,
             hashes: std::array::from_fn(hash),
         }
+    }
+
+    pub fn exchange(&mut self, x: &mut Exchange) {
+        x.group("btb", |x| self.btb.exchange(x));
+        x.list("bht.table", &mut self.bht);
+        x.field("bht.history", &mut self.history);
+        let ReturnStack { addresses, top, depth } = &mut self.stack;
+        x.list("ras.stack", addresses);
+        x.field("ras.top", top);
+        x.field("ras.depth", depth);
+        x.require("ras.top", *top < addresses.len());
     }
 
     #[inline(always)]
@@ -82,6 +96,7 @@ impl Predictor {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct ReturnStack {
     addresses: Vec<u64>,
     top: usize,

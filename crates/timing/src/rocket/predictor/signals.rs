@@ -1,10 +1,12 @@
 //! What goes into the predictors and what comes out, packed to fit the memo's queries and answers.
 
+use serde::{Deserialize, Serialize};
+
 use super::bht_index;
 use super::btb::{MATCH_BITS, page_of, word_of};
 
 /// `CFIType`, as what it makes a lookup do: ask the BHT, nothing, or ask the return address stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Kind {
     Branch = 1,
     Jump = 0,
@@ -13,7 +15,7 @@ pub(crate) enum Kind {
 }
 
 /// Which entry a BTB update writes: the one that the lookup of its word named.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Slot {
     /// No entry matched, which the RTL encodes as entry 0.
     #[default]
@@ -25,7 +27,7 @@ pub(crate) enum Slot {
 }
 
 /// A BTB update, all but its addresses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Update {
     /// `None` removes the entry.
     pub kind: Option<Kind>,

@@ -1,0 +1,159 @@
+//! Runs a Linux program on `process`, and puts a price on that kernel's work.
+
+use config::Key;
+use loader::Image;
+use process::{Event, Guest, Input, Outcome, Process, Registers, Stale, Start, Stream, Time, Work};
+use report::{Exit, Reason};
+use timing::Cause;
+
+use super::{KERNEL, Software};
+use crate::board::HostView;
+use crate::keys::SEED;
+use crate::platform::{Core, Platform};
+use crate::system::System;
+use crate::{Error, Launch, Limits};
+
+const fn cost(name: &'static str, doc: &'static str) -> Key {
+    Key::integer(name, "0", 0, 1 << 24, doc)
+}
+
+/// In the order of [`amounts`]. Each core has its own defaults, which `cargo xtask linux costs` measures.
+pub(crate) const KERNEL_COSTS: [Key; 6] = [
+    cost("kernel.syscall", "Measured on Linux: what a Linux program pays for any system call, beside the trap"),
+    cost("kernel.transfer", "Measured on Linux: what a read or a write adds to that, whatever its size"),
+    cost("kernel.mapping", "Measured on Linux: what a change to the memory map adds"),
+    cost("kernel.page_fault", "Measured on Linux: the first touch of a page"),
+    cost("kernel.switch", "Measured on Linux: a change of thread"),
+    cost("kernel.signal", "Measured on Linux: entering a signal handler"),
+];
+
+pub(crate) const WORK_EVENTS: [&str; 3] = ["system_calls", "page_faults", "thread_switches"];
+
+/// A tick is never sooner than this many cycles, so that no timer can keep the program from running.
+const SHORTEST_TURN: u64 = 200;
+
+pub(crate) fn kernel_keys(defaults: [&'static str; 6]) -> Vec<Key> {
+    KERNEL_COSTS.iter().zip(defaults).map(|(key, default)| key.with_default(default)).collect()
+}
+
+fn amounts(Work { calls, transfers, mappings, faults, switches, signals }: Work) -> [u64; 6] {
+    [calls, transfers, mappings, faults, switches, signals]
+}
+
+pub(crate) fn work_events(work: Work) -> [u64; 3] {
+    [work.calls, work.faults, work.switches]
+}
+
+impl<P: Platform> Guest for System<P> {
+    fn read_ram(&self, address: u64, bytes: &mut [u8]) {
+        self.cpu.ram.get(address, bytes.len()).into_iter().for_each(|found| bytes.copy_from_slice(found));
+    }
+
+    fn write_ram(&mut self, address: u64, bytes: &[u8]) {
+        HostView { cpu: &mut self.cpu, blocks: &mut self.blocks, translated: false }.write_physical(address, bytes);
+    }
+
+    fn registers(&self) -> Registers {
+        P::thread(&self.cpu)
+    }
+
+    fn set_registers(&mut self, registers: &Registers) {
+        P::set_thread(&mut self.cpu, registers);
+    }
+
+    fn invalidate(&mut self, stale: Stale) {
+        System::invalidate(self, stale);
+    }
+
+    fn write_output(&mut self, stream: Stream, bytes: &[u8]) {
+        self.board.console().print(bytes, stream == Stream::Error);
+    }
+
+    fn input(&mut self) -> Input {
+        let console = self.board.console();
+        console.look_for_input();
+        match console.has_input() {
+            true => Input::Ready,
+            false if console.input_may_come() => Input::Later,
+            false => Input::Ended,
+        }
+    }
+
+    fn read_input(&mut self, most: usize) -> Vec<u8> {
+        self.board.console().read(most)
+    }
+}
+
+impl<P: Platform> System<P> {
+    /// Gives how far above its linked address the program lies.
+    pub(crate) fn start_program(&mut self, image: &Image, launch: &Launch) -> Result<u64, Error> {
+        let (ram, path, seed) = (self.cpu.ram.range(), launch.path.clone(), self.settings.integer(&SEED));
+        let (arguments, environment, sandbox) =
+            (launch.argv(path.as_deref()), launch.environment()?, launch.sandbox(image.isa())?);
+        self.board.platform.start_program(&mut self.cpu, ram.start);
+        let start = Start { arguments, environment, path, sandbox, seed };
+        let (process, distance) = Process::start(image, start, ram, self).map_err(|error| Error::Load(error.0))?;
+        self.software = Software::Program(process.into());
+        Ok(distance)
+    }
+
+    fn programs_time(&self) -> Time {
+        let now = self.cycles();
+        Time { now: self.board.nanoseconds(now), busy: self.board.nanoseconds(now - self.cpu.slept) }
+    }
+
+    pub(super) fn enter_kernel(&mut self, event: Event) -> Result<(), Exit> {
+        let Software::Program(mut process) = std::mem::replace(&mut self.software, Software::Bare) else {
+            return Ok(());
+        };
+        let (before, was_asleep) = (amounts(process.work()), self.cpu.asleep);
+        let outcome = process.handle(event, self.programs_time(), self);
+        let work =
+            KERNEL_COSTS.iter().zip(amounts(process.work())).zip(before).filter(|((_, after), before)| after > before);
+        self.spend(
+            Cause::Kernel,
+            KERNEL,
+            work.map(|((key, after), before)| (after - before) * self.settings.integer(key)).sum(),
+        );
+        (self.cpu.asleep, self.cpu.reservation, self.cpu.volatile) = (outcome == Outcome::Wait, None, true);
+        self.watchdog.notice_host();
+        if outcome == Outcome::Run || outcome == Outcome::Wait && !was_asleep {
+            self.clock.tell(|core| core.divert(&self.cpu));
+        }
+        let now = self.cycles();
+        let deadline = process.deadline(self.programs_time()).map(|time| self.board.cycle_at(time));
+        let poll = process.awaits_input().then(|| self.board.next_poll(now));
+        self.alarm = deadline.into_iter().chain(poll).min().unwrap_or(u64::MAX).max(now + SHORTEST_TURN);
+        self.software = Software::Program(process);
+        match outcome {
+            Outcome::Run | Outcome::Wait => Ok(()),
+            Outcome::Exited(code) => Err(Exit::exited(code.into())),
+            Outcome::Killed(signal, why) => {
+                Err(Exit::killed(signal).with_message(format!("{why}; its pc was {}", self.place(self.cpu.pc))))
+            }
+        }
+    }
+
+    /// Passes the time while every thread is blocked.
+    pub(crate) fn await_thread(&mut self, limits: &Limits) -> Result<(), Exit> {
+        let Software::Program(process) = &self.software else { return Ok(()) };
+        let (has_deadline, awaits_input) = (process.deadline(self.programs_time()).is_some(), process.awaits_input());
+        if awaits_input {
+            self.commit();
+            self.board.wait_for_input();
+        } else if !has_deadline || self.alarm == u64::MAX {
+            let why = format!(
+                "every thread is blocked for good, the last at {}; look for a deadlock",
+                self.place(self.cpu.pc)
+            );
+            return Err(Exit::new(Reason::Stuck).with_message(why));
+        }
+        if has_deadline {
+            self.idle(self.alarm.min(limits.cycles).saturating_sub(self.cycles()));
+        } else {
+            // Only input can end the wait, and how long that takes is no part of the program's run.
+            self.alarm = 0;
+        }
+        Ok(())
+    }
+}
