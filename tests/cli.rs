@@ -100,7 +100,7 @@ fn each_bad_file_gets_its_cause_and_its_exit_code() {
     for row in table.lines().skip(1) {
         let [file, _cause, pattern] = row.split('\t').collect::<Vec<_>>()[..] else { panic!("bad row: {row}") };
         let (code, reason, pattern) = match file {
-            _ if file.contains("-linux") || file == "other-libc.elf" => (125, "refused", "not supported yet"),
+            _ if file.contains("-linux") => (if file.starts_with("wild") { 139 } else { 132 }, "signal", pattern),
             "counting-rv.elf" => (124, "instruction_limit", pattern),
             _ if ["forever", "dozing", "unprepared", "bad-opcode"].iter().any(|name| file.starts_with(name)) => {
                 (124, "stuck", pattern)
@@ -295,13 +295,8 @@ fn reserved_names_say_that_they_are_not_supported_yet() {
         folder.fails(command, 125, &["not supported yet"]);
         assert!(!help.contains(&format!("  {} ", command.split(' ').next().unwrap())));
     }
-    for option in ["--sysroot", "--initrd", "--append", "--bios", "--symbols", "--run", "--what-if"] {
-        folder.fails(&format!("seven.elf {option} 1"), 125, &[option, "not supported yet"]);
-        assert!(!help.contains(option));
-    }
-    for options in ["--mode process", "-- -v input"] {
-        folder.fails(&format!("seven.elf {options}"), 125, &["not supported yet"]);
-    }
+    folder.fails("seven.elf --what-if regvault-ra", 125, &["--what-if", "not supported yet"]);
+    assert!(!help.contains("--what-if"));
 }
 
 #[test]

@@ -142,7 +142,7 @@ fn input_and_output_go_through_streams() {
 fn errors_are_typed() {
     let mut config = Config::default();
     assert!(matches!(Machine::new(b"int main;", &config), Err(Error::Load(_))));
-    assert!(matches!(Machine::new(&read("tests/cases/bad/wild-a64-linux.elf"), &config), Err(Error::Unsupported(_))));
+    assert!(matches!(Machine::new(b"Tollgate checkpoint", &config), Err(Error::Checkpoint(_))));
     assert!(matches!(config.set("dcache.ways", "0"), Err(Error::Config(_))));
     config.set("dcache.size", "64").unwrap();
     assert!(matches!(Machine::new(&elf(&[NOP]), &config), Err(Error::Config(_))));

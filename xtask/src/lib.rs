@@ -31,7 +31,7 @@ enum Task {
     Speed(speed::Options),
     /// Compare AArch64 instructions with QEMU, and their decoding with LLVM (needs both, and a cross compiler)
     Differential(aarch64::Options),
-    /// Fetch and build Linux kernels and file systems, into a cache (needs cross compilers)
+    /// Fetch and build Linux kernels and file systems into a cache, or run checks on them (needs cross compilers)
     Linux(linux::Options),
     /// Write one random program
     Random(random::Options),

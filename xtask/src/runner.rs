@@ -1,7 +1,7 @@
 //! Running an ELF on the RTL, on the model and on QEMU.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::{env, fmt};
 
 use anyhow::{Context, Result, ensure};
@@ -98,11 +98,15 @@ pub struct Run {
 
 impl Run {
     /// Runs a command of [`Model`]'s on a file.
-    pub fn of(mut command: Command, elf: &Path) -> Result<Self> {
+    pub fn of(command: Command, elf: &Path) -> Result<Self> {
+        Run::with(command, elf, &[], "")
+    }
+
+    /// The same with the guest's arguments and its input.
+    pub fn with(mut command: Command, elf: &Path, arguments: &[&str], input: &str) -> Result<Self> {
         let folder = tempfile::tempdir()?;
         let json = folder.path().join("run.json");
-        command.arg("--json").arg(&json).arg(elf).stdin(Stdio::null());
-        let done = command.output().with_context(|| format!("cannot start {command:?}"))?;
+        let done = tools::feed(command.arg("--json").arg(&json).arg(elf).arg("--").args(arguments), input)?;
         Ok(Self {
             status: done.status.code(),
             output: String::from_utf8_lossy(&done.stdout).into_owned(),
@@ -115,7 +119,7 @@ impl Run {
     pub fn exited(&self, statuses: &[i32]) -> Result<()> {
         let right = self.json["exit"]["reason"] == "exited" && self.status.is_some_and(|code| statuses.contains(&code));
         let ending = self.status.map_or("a signal".into(), |code| format!("status {code}"));
-        ensure!(right, "it ended with {ending}\n{}{}", self.output, self.errors.trim_end());
+        ensure!(right, "it ended with {ending}\n{}{}", tools::last_lines(&self.output), self.errors.trim_end());
         Ok(())
     }
 

@@ -1,8 +1,10 @@
 //! The outside programs that the commands need, and how to run them.
 
 use std::env;
+use std::io::{Seek, Write};
 use std::num::NonZeroUsize;
-use std::process::{Command, Stdio};
+use std::path::PathBuf;
+use std::process::{Command, Output, Stdio};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -46,15 +48,21 @@ pub const VALGRIND: Tool = Tool { name: "valgrind", package: "valgrind" };
 impl Tool {
     /// Fails, naming the package, if the tool is not installed.
     pub fn require(self) -> Result<()> {
+        self.find().map(drop)
+    }
+
+    /// Debian keeps `mke2fs` off a user's `PATH`.
+    fn find(self) -> Result<PathBuf> {
         let path = env::var_os("PATH").unwrap_or_default();
-        let found = env::split_paths(&path).any(|folder| folder.join(self.name).is_file());
-        ensure!(found, "{} is missing: install Debian's {}", self.name, self.package);
-        Ok(())
+        let found = env::split_paths(&path)
+            .chain(["/sbin".into()])
+            .map(|folder| folder.join(self.name))
+            .find(|path| path.is_file());
+        found.with_context(|| format!("{} is missing: install Debian's {}", self.name, self.package))
     }
 
     pub fn command(self) -> Result<Command> {
-        self.require()?;
-        Ok(Command::new(self.name))
+        self.find().map(Command::new)
     }
 }
 
@@ -67,7 +75,30 @@ pub fn output(command: &mut Command) -> Result<String> {
     Ok(text)
 }
 
-fn last_lines(text: &str) -> String {
+/// Runs a command with this input, which is a file, so that all of it is there at once.
+pub fn feed(command: &mut Command, input: &str) -> Result<Output> {
+    let mut file = tempfile::tempfile()?;
+    file.write_all(input.as_bytes()).and_then(|()| file.rewind())?;
+    command.stdin(file).output().with_context(|| format!("cannot start {command:?}"))
+}
+
+/// Prints a line for each check as it ends, and fails if any has.
+pub fn report(checks: impl Iterator<Item = (String, Result<String>)>) -> Result<()> {
+    let mut failed = Vec::new();
+    for (name, outcome) in checks {
+        match outcome {
+            Ok(line) => println!("ok      {name}: {line}"),
+            Err(error) => {
+                println!("FAILED  {name}: {error:#}");
+                failed.push(name);
+            }
+        }
+    }
+    ensure!(failed.is_empty(), "failed: {}", failed.join("; "));
+    Ok(())
+}
+
+pub fn last_lines(text: &str) -> String {
     let lines: Vec<_> = text.lines().collect();
     lines[lines.len().saturating_sub(30)..].join("\n")
 }
@@ -106,6 +137,14 @@ pub fn parallel<T: Sync, R: Send>(jobs: usize, items: &[T], work: impl Fn(&T) ->
     });
     results.sort_by_key(|(index, _)| *index);
     results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// Checks every item, and fails with the list of those that fail.
+pub fn all<T: Sync>(jobs: usize, items: &[T], check: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
+    let errors = parallel(jobs, items, |item| Ok(check(item).err()))?;
+    let errors: Vec<_> = errors.into_iter().flatten().map(|error| format!("{error:#}")).collect();
+    ensure!(errors.is_empty(), "{} of {}\n{}", errors.len(), items.len(), errors.join("\n"));
+    Ok(())
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 mod common;
 
 use common::*;
-use loader::{Image, Isa, LoadError, Unsupported};
+use loader::{Image, Isa, LoadError, Mode, Symbols};
 use regex_lite::Regex;
 
 #[track_caller]
@@ -20,15 +20,10 @@ fn each_bad_case_matches_its_regex_or_is_a_valid_guest() {
     for row in table.lines().skip(1) {
         let [file, _, regex] = row.split('\t').collect::<Vec<_>>()[..] else { panic!("bad row: {row}") };
         let bytes = case(&format!("bad/{file}"));
-        let is_hard_guest = ["forever", "counting", "dozing", "unprepared", "bad-opcode", "wild"];
+        let is_hard_guest = ["forever", "counting", "dozing", "unprepared", "bad-opcode", "wild", "other-libc"];
         if is_hard_guest.iter().any(|name| file.starts_with(name)) {
-            if file.ends_with("-rv.elf") {
-                assert!(load(&bytes).is_ok(), "{file}");
-            } else if file.ends_with("-a64.elf") {
-                assert_eq!(Image::parse(&bytes, None).unwrap().check_supported(), Ok(()), "{file}");
-            } else {
-                assert_names(&bytes, "not supported yet");
-            }
+            let is_for_linux = file.ends_with("-linux.elf") || file == "other-libc.elf";
+            assert_eq!(Image::parse(&bytes, None).unwrap().mode() == Mode::Process, is_for_linux, "{file}");
             continue;
         }
         let error = match Image::parse(&bytes, None) {
@@ -41,7 +36,7 @@ fn each_bad_case_matches_its_regex_or_is_a_valid_guest() {
         assert!(Regex::new(regex).unwrap().is_match(&message) && message.contains("; "), "{file}: {message}");
         refused += 1;
     }
-    assert_eq!(refused, 15);
+    assert_eq!(refused, 14);
 }
 
 #[test]
@@ -82,23 +77,32 @@ fn other_kinds_of_elf_are_named() {
     let (soname, is_pie) = ([14, 1], [0x6fff_fffb, 0x0800_0000]);
     assert_names(&dynamic(&[0, 0]).bytes(), "shared library");
     assert_names(&dynamic(&soname).other(PT_INTERP, b"/ld\0").bytes(), "shared library");
-    assert_names(&dynamic(&is_pie).other(PT_INTERP, b"/l\x1bd\0").bytes(), "its interpreter is /l?d");
+    let program = dynamic(&is_pie).other(PT_INTERP, b"/l\x1bd\0").bytes();
+    assert_eq!(Image::parse(&program, None).unwrap().linking().interpreter.as_deref(), Some("/l?d"));
 }
 
 #[test]
-fn linux_kernels_are_valid_but_not_supported_yet() {
-    let unsupported = |kind| Some(LoadError::Unsupported(kind));
-    for (magic, isa) in [(b"RSC\x05", Isa::Rv64), (b"ARM\x64", Isa::Aarch64)] {
+fn linux_kernels_are_placed_behind_the_firmware() {
+    let placed = |bytes: &[u8]| Image::parse(bytes, None).map(|image| (image.is_linux(), image.entry())).unwrap();
+    for (magic, entry) in [(b"RSC\x05", 0x8020_0000), (b"ARM\x64", 0x4020_0000)] {
         // A kernel that UEFI can boot starts as a PE file does.
-        let image = [&b"MZ"[..], &[0; 54], magic, &[0; 100]].concat();
-        assert_eq!(load(&image).err(), unsupported(Unsupported::LinuxImage { isa }));
-        assert_names(&image, "not supported yet");
+        assert_eq!(placed(&[&b"MZ"[..], &[0; 54], magic, &[0; 100]].concat()), (true, entry));
     }
     let high = 0xffff_ffff_8000_0000;
-    let vmlinux = Elf::new(high).segment(high, 0, &[1; 64], 64).bytes();
-    assert_eq!(load(&vmlinux).err(), unsupported(Unsupported::Vmlinux { isa: Isa::Rv64 }));
-    assert_names(&vmlinux, "not supported yet");
+    assert_eq!(placed(&Elf::new(high + 8).segment(high, 0, &[1; 64], 64).bytes()), (true, 0x8020_0008));
     assert_names(&Elf::new(high).segment(high, high, &[1; 64], 64).bytes(), "AT()");
+    assert_names(&[&b"MZ\0\0zimg"[..], &[0; 100]].concat(), "Image.gz");
+    assert!(loader::unpack(b"\x1f\x8b\x08\0\0").unwrap_err().to_string().contains("truncated"));
+}
+
+#[test]
+fn a_map_of_symbols_must_have_some() {
+    let symbols =
+        Symbols::parse(b"ffffffff80000000 T _start\r\n         U missing\nffffffff80000040 t next\t[module]\n")
+            .unwrap();
+    assert_eq!(symbols.nearest(0xffff_ffff_8000_0044).unwrap().to_string(), "next+0x4");
+    let stub = b"ffffffffffffffff B The real System.map is in the linux-image-<version>-dbg package\n";
+    assert_eq!(Symbols::parse(stub).err(), Some(LoadError::NoSymbols));
 }
 
 #[test]

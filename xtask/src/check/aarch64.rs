@@ -23,7 +23,7 @@ impl Checker {
     pub(super) fn a64_guests(&self) -> Result<String> {
         let mut guests = files::list(&files::root().join("tests/cases/programs"), &["elf"])?;
         guests.retain(|elf| files::stem(elf).starts_with("a64-") && !files::stem(elf).contains("beyond-qemu"));
-        self.all(&guests, |elf| {
+        tools::all(self.jobs, &guests, |elf| {
             let run = aarch64::qemu(elf, files::stem(elf).ends_with("-el2"))?.stdin(Stdio::null()).output()?;
             let code = files::read_text(&elf.with_extension("code"))?.trim().parse().ok();
             let is_same = run.stdout == files::read(&elf.with_extension("out"))? && run.status.code() == code;

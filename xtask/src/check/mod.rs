@@ -8,8 +8,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::linux::Linux;
 use crate::runner::{self, Counts, LATENCY, Model, ModelOption, Run};
-use crate::tools::{self, A64_GCC, A64_QEMU, GCC, JobsOption, LLVM_MC, MAKE, OBJCOPY, QEMU};
+use crate::tools::{self, A64_GCC, A64_QEMU, GCC, JobsOption, LINUX_GCC, LLVM_MC, MAKE, OBJCOPY, QEMU, USER_QEMU};
 use crate::validate::accuracy::{self, Comparison};
 use crate::validate::cases::{self, Case, Origin};
 use crate::validate::record;
@@ -34,10 +35,12 @@ struct Checker {
 type Check = fn(&Checker) -> Result<String>;
 
 pub fn run(options: &Options) -> Result<()> {
-    [GCC, OBJCOPY, MAKE, QEMU, A64_GCC, A64_QEMU, LLVM_MC].into_iter().try_for_each(tools::Tool::require)?;
+    [GCC, OBJCOPY, MAKE, QEMU, A64_GCC, A64_QEMU, LLVM_MC, LINUX_GCC, USER_QEMU]
+        .into_iter()
+        .try_for_each(tools::Tool::require)?;
     guest::picolibc()?;
     let checker = Checker { model: options.model.model()?, jobs: options.jobs.count() };
-    let checks: [(&str, Check); 9] = [
+    let checks: [(&str, Check); 11] = [
         ("riscv-tests", Checker::riscv_tests),
         ("example kernels", Checker::example),
         ("semihosting", Checker::semihosting),
@@ -47,19 +50,10 @@ pub fn run(options: &Options) -> Result<()> {
         ("AArch64 system guests", Checker::a64_guests),
         ("QEMU's bare-metal tests", Checker::qemus_tests),
         ("Cortex-A55 beside silicon", Checker::silicon),
+        ("Linux programs", |checker| checker.linux().sample_programs()),
+        ("Linux kernels", |checker| checker.linux().sample_boots()),
     ];
-    let mut failed = Vec::new();
-    for (name, check) in checks {
-        match check(&checker) {
-            Ok(line) => println!("ok      {name}: {line}"),
-            Err(error) => {
-                println!("FAILED  {name}: {error:#}");
-                failed.push(name);
-            }
-        }
-    }
-    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
-    Ok(())
+    tools::report(checks.into_iter().map(|(name, check)| (name.into(), check(&checker))))
 }
 
 impl Checker {
@@ -71,18 +65,16 @@ impl Checker {
         judge(&Run::of(functional, elf)?).context("functional")
     }
 
-    /// Checks every item, and fails with the list of those that fail.
-    fn all<T: Sync>(&self, items: &[T], check: impl Fn(&T) -> Result<()> + Sync) -> Result<()> {
-        let errors = tools::parallel(self.jobs, items, |item| Ok(check(item).err()))?;
-        let errors: Vec<_> = errors.into_iter().flatten().map(|error| format!("{error:#}")).collect();
-        ensure!(errors.is_empty(), "{} of {}\n{}", errors.len(), items.len(), errors.join("\n"));
-        Ok(())
+    fn linux(&self) -> Linux<'_> {
+        Linux { model: &self.model, jobs: self.jobs }
     }
 
     fn riscv_tests(&self) -> Result<String> {
         let tests = riscv_tests::list()?;
         tools::parallel(self.jobs, &tests, riscv_tests::Test::build)?;
-        self.all(&tests, |test| self.both_ways(&test.elf, |run| test.judge(run)).context(test.name.clone()))?;
+        tools::all(self.jobs, &tests, |test| {
+            self.both_ways(&test.elf, |run| test.judge(run)).context(test.name.clone())
+        })?;
         Ok(format!("{} tests, timed and functional; ma_data traps, as on Rocket", tests.len()))
     }
 
@@ -91,13 +83,19 @@ impl Checker {
         copy_folder(&files::root().join("guest"), &copy.path().join("guest"))?;
         fs::create_dir(copy.path().join("examples"))?;
         tools::output(MAKE.command()?.current_dir(&copy).args(["--always-make", "-C", "guest/example"]))?;
-        let mut same = true;
+        tools::output(MAKE.command()?.current_dir(&copy).args(["--always-make", "-C", "guest/run"]))?;
+        let is_same =
+            |name: &str| anyhow::Ok(files::read(&copy.path().join(name))? == files::read(&files::root().join(name))?);
+        let mut same = is_same("guest/run/init-riscv64.elf")? && is_same("guest/run/init-aarch64.elf")?;
         for name in ["examples/kernel.elf", "examples/kernel-a64.elf"] {
             let built = copy.path().join(name);
             self.both_ways(&built, |run| run.exited(&[0])).context(name)?;
-            same &= files::read(&built)? == files::read(&files::root().join(name))?;
+            same &= is_same(name)?;
         }
-        Ok(format!("both build and exit 0; they {} the committed files", if same { "equal" } else { "DIFFER FROM" }))
+        Ok(format!(
+            "both build and exit 0; they and `init` {} the committed files",
+            if same { "equal" } else { "DIFFER FROM" }
+        ))
     }
 
     fn semihosting(&self) -> Result<String> {
@@ -117,7 +115,7 @@ impl Checker {
 
     fn random_programs(&self) -> Result<String> {
         let portable = (cases::RECORDED_SEEDS.end() + 1..).filter(|&seed| random::generate(seed).portable);
-        self.all(&portable.take(RANDOM_PROGRAMS).collect::<Vec<_>>(), |&seed| {
+        tools::all(self.jobs, &portable.take(RANDOM_PROGRAMS).collect::<Vec<_>>(), |&seed| {
             let case = Case::random(seed, Origin::Fresh)?;
             case.prepare()?;
             let expected = runner::qemu_checksum(&case.elf)?;

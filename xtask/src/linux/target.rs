@@ -17,7 +17,11 @@ pub struct Target {
     /// Kbuild's `ARCH`.
     pub arch: &'static str,
     pub triple: &'static str,
+    /// The name of its dynamic linker.
+    pub linker: &'static str,
     pub gcc: Tool,
+    /// The flags for the modelled core.
+    pub tuning: &'static [&'static str],
     pub user_qemu: (Tool, &'static [&'static str]),
     pub system_qemu: (Tool, &'static [&'static str]),
 }
@@ -28,7 +32,9 @@ pub const RISCV64: Target = Target {
     stock: "linux-image-riscv64",
     arch: "riscv",
     triple: "riscv64-linux-gnu",
+    linker: "ld-linux-riscv64-lp64d.so.1",
     gcc: tools::LINUX_GCC,
+    tuning: &[],
     user_qemu: (tools::USER_QEMU, &[]),
     system_qemu: (tools::QEMU, &["-bios", OPENSBI]),
 };
@@ -39,7 +45,9 @@ pub const ARM64: Target = Target {
     stock: "linux-image-cloud-arm64",
     arch: "arm64",
     triple: "aarch64-linux-gnu",
+    linker: "ld-linux-aarch64.so.1",
     gcc: tools::A64_GCC,
+    tuning: &["-mcpu=cortex-a55"],
     user_qemu: (tools::A64_USER_QEMU, &["-cpu", "cortex-a76"]),
     system_qemu: (tools::A64_QEMU, &["-cpu", "cortex-a76"]),
 };

@@ -31,12 +31,16 @@ fn finish(command: &Command, mut child: Child) -> Result<(f64, String)> {
     Ok(((used.rusage.utime + used.rusage.stime).as_secs_f64(), output))
 }
 
+pub fn once(command: &mut Command) -> Result<(f64, String)> {
+    let child = start(command)?;
+    finish(command, child)
+}
+
 /// Runs a guest `runs` times and keeps the fastest, since other load only ever adds time.
 pub fn cpu_time(command: &mut Command, runs: u32) -> Result<Timed> {
     let mut best = Timed { seconds: f64::INFINITY, checksum: 0 };
     for _ in 0..runs {
-        let child = start(command)?;
-        let (seconds, output) = finish(command, child)?;
+        let (seconds, output) = once(command)?;
         best = Timed { seconds: seconds.min(best.seconds), checksum: Counts::parse(&output)?.checksum };
     }
     Ok(best)

@@ -1,6 +1,6 @@
 //! How fast the simulator is. A wrong checksum or count fails, and so does memory that grows; a time never does.
 
-mod measure;
+pub mod measure;
 mod workloads;
 
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ use crate::runner::{self, Model, ModelOption, Run};
 use crate::tools::{QEMU, TIME, VALGRIND};
 use crate::validate::accuracy::percent_above;
 use crate::{aarch64, files};
-use workloads::{HARD, HASH_TABLE, LARGE_CODE, MAIN, PAGED, QUICKSORT, REWRITE, Workload};
+pub use workloads::MAIN;
+use workloads::{HARD, HASH_TABLE, LARGE_CODE, PAGED, QUICKSORT, REWRITE, Workload};
 
 /// What two runs of one program can differ by in peak memory.
 const NOISE_MIB: f64 = 2.0;

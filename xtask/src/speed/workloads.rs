@@ -1,6 +1,7 @@
 //! The long programs that are timed.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -84,6 +85,16 @@ impl Workload {
         self.build_as("-plain", &["-DPLAIN"])
     }
 
+    /// Compiles one of [`MAIN`] for `repeat.c`.
+    pub fn compile_repeatable(self, gcc: &mut Command, object: &Path) -> Result<()> {
+        // One section each for code and data, which `state.ld` expects.
+        gcc.args(["-fno-function-sections", "-fno-data-sections", "-Dsetup=workload_setup", "-Drun=workload_run"]);
+        gcc.arg("-I").arg(files::validation("workloads/runtime"));
+        gcc.args(["-r", "-nostdlib", "-T"]).arg(files::validation("speed/state.ld"));
+        tools::output(gcc.arg(files::validation(format!("workloads/programs/{}.c", self.name))).arg("-o").arg(object))
+            .map(drop)
+    }
+
     fn build_as(self, suffix: &str, defines: &[&str]) -> Result<PathBuf> {
         let Self { name, rounds, kind } = self;
         let (folder, elf) =
@@ -94,17 +105,7 @@ impl Workload {
             Kind::Repeated | Kind::Aarch64 => {
                 let object = folder.path().join("workload.o");
                 let mut gcc = if self.is_aarch64() { aarch64::compiler()? } else { guest::compiler()? };
-                // One section each for code and data, which `state.ld` expects.
-                gcc.args([
-                    "-fno-function-sections",
-                    "-fno-data-sections",
-                    "-Dsetup=workload_setup",
-                    "-Drun=workload_run",
-                ]);
-                gcc.args(["-r", "-nostdlib", "-T"]).arg(files::validation("speed/state.ld"));
-                tools::output(
-                    gcc.arg(files::validation(format!("workloads/programs/{name}.c"))).arg("-o").arg(&object),
-                )?;
+                self.compile_repeatable(&mut gcc, &object)?;
                 vec![files::validation("speed/repeat.c"), object]
             }
         };

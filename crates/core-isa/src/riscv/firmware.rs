@@ -1,6 +1,6 @@
 //! What the host needs in order to stand in for M mode's software.
 
-use mmu::{Access, Fault, Privilege, sv39};
+use mmu::{Access, Fault, PAGE_SIZE, Privilege, sv39};
 
 use super::extensions::{c, system};
 use super::{Exception, Format, Hart, Trap};
@@ -41,7 +41,8 @@ impl Hart {
 
     /// The instruction at the pc in its 32-bit form, and its size.
     fn current_instruction(&self) -> Option<(u32, u64)> {
-        let half = |offset: u64| Some(self.ram.read(self.physical_address(self.pc.wrapping_add(offset))?, 2)? as u32);
+        let physical = |address| self.recent_fetch(address).or_else(|| self.physical_address(address));
+        let half = |offset: u64| Some(self.ram.read(physical(self.pc.wrapping_add(offset))?, 2)? as u32);
         let low = half(0)?;
         if low & 3 == 3 { Some((half(2)? << 16 | low, 4)) } else { Some((c::expand(low)?, 2)) }
     }
@@ -59,7 +60,7 @@ impl Hart {
         self.ram.get(physical, 1).and(Some(physical)).ok_or(refused(Fault::Access))
     }
 
-    /// Does the load or store at the pc a byte at a time, after its `trap`. An error is what the kernel must see instead.
+    /// Does the load or store at the pc in pieces, after its `trap`. An error is what the kernel must see instead.
     /// Look at [`Hart::watched_stores`] afterwards.
     pub fn emulate_misaligned(&mut self, trap: Trap) -> Result<(), Trap> {
         let (word, length) = self.current_instruction().ok_or(trap)?;
@@ -70,23 +71,26 @@ impl Hart {
         };
         let (size, is_float, is_unsigned) = (1 << field(word, 13, 12), word & 4 != 0, field(word, 14, 14) == 1);
         let address = self.register(field(word, 19, 15) as u8).wrapping_add_signed((format.imm)(word).into());
-        let places: Vec<_> =
-            (0..size).map(|at| self.reach_byte(address.wrapping_add(at), access)).collect::<Result<_, _>>()?;
+        let first = size.min(PAGE_SIZE - address % PAGE_SIZE);
+        let start = self.reach_byte(address, access)?;
+        let rest = if first < size { self.reach_byte(address.wrapping_add(first), access)? } else { start };
+        let pieces = [(start, 0..first as usize), (rest, first as usize..size as usize)];
         let (register, spare) = (data as u8 + u8::from(is_float) * FLOAT_REGISTERS, 64 - 8 * size);
-        if access == Access::Store {
-            for (physical, byte) in places.into_iter().zip(self.register(register).to_le_bytes()) {
-                if self.write_physical(physical, &[byte]) == Some(true) {
-                    self.watched_stores.push((physical, 1));
-                }
+        let mut bytes = if access == Access::Store { self.register(register).to_le_bytes() } else { [0; 8] };
+        for (physical, span) in pieces.into_iter().filter(|(_, span)| !span.is_empty()) {
+            let part = &mut bytes[span];
+            if access == Access::Load {
+                self.ram.get(physical, part.len()).into_iter().for_each(|found| part.copy_from_slice(found));
+            } else if self.write_physical(physical, part) == Some(true) {
+                self.watched_stores.push((physical, part.len()));
             }
-        } else {
-            let bits = places.into_iter().rfold(0, |all, physical| all << 8 | self.ram.read(physical, 1).unwrap_or(0));
-            let value = match (is_float, is_unsigned) {
-                (true, _) => bits | !(u64::MAX >> spare),
-                (false, true) => bits,
-                (false, false) => ((bits << spare) as i64 >> spare) as u64,
-            };
-            self.set_register(register, value);
+        }
+        let bits = u64::from_le_bytes(bytes);
+        match (access, is_float, is_unsigned) {
+            (Access::Store, ..) => {}
+            (_, true, _) => self.set_register(register, bits | !(u64::MAX >> spare)),
+            (_, false, true) => self.set_register(register, bits),
+            (_, false, false) => self.set_register(register, ((bits << spare) as i64 >> spare) as u64),
         }
         (self.pc, self.volatile) = (self.pc.wrapping_add(length), true);
         Ok(())

@@ -23,10 +23,9 @@ pub fn case(path: &str) -> Vec<u8> {
     std::fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/cases").join(path)).expect(path)
 }
 
-/// All three steps of loading, for an RV64 board.
+/// Both steps of loading, for an RV64 board.
 pub fn load(bytes: &[u8]) -> Result<Image<'_>, LoadError> {
     let image = Image::parse(bytes, None)?;
-    image.check_supported()?;
     image.check_fits(RAM, MAX_RAM)?;
     Ok(image)
 }
