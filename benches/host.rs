@@ -1,4 +1,4 @@
-//! The host's time: for the parts of the mechanisms, for translation, and for whole programs.
+//! The host's time: for the parts of the mechanisms, for translation, for whole programs and for snapshots.
 
 // Criterion's macros declare public functions.
 #![allow(missing_docs)]
@@ -13,9 +13,9 @@ use clb::{Clb, Direction, Policy};
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use mmu::{PAGE_SIZE, Pte, Tlb, Walk, sv39};
 use qarma::{Key, Qarma64, Rounds, Sbox};
-use tollgate::Exit;
+use tollgate::{Exit, Limits};
 
-use common::{RAM, machine, read};
+use common::{RAM, counts, machine, read};
 
 fn qarma(criterion: &mut Criterion) {
     let key = Key { w0: 0x84be_85ce_9804_e94b, k0: 0xec28_02d4_e0a4_88e9 };
@@ -87,9 +87,29 @@ fn start_up(criterion: &mut Criterion) {
     criterion.bench_function("load and step once", |bench| bench.iter(|| machine(&program, "").step()));
 }
 
+/// A fuzzer's loop. Each round is checked against a run that was never put back.
+fn snapshots(criterion: &mut Criterion) {
+    let (start, end) = (Limits::default().instructions(50_000), Limits::default().instructions(51_000));
+    let mut group = criterion.benchmark_group("restore and run 1,000 instructions");
+    group.throughput(Throughput::Elements(1));
+    for (name, file) in [("rocket", "examples/kernel.elf"), ("cortex-a55", "examples/kernel-a64.elf")] {
+        let [mut fresh, mut machine] = [(); 2].map(|()| machine(&read(file), ""));
+        fresh.run_until(&end);
+        machine.run_until(&start);
+        let (expected, snapshot) = (counts(&fresh), machine.snapshot());
+        group.bench_function(name, |bench| {
+            bench.iter(|| {
+                machine.restore(&snapshot).unwrap();
+                machine.run_until(&end);
+                assert_eq!(counts(&machine), expected);
+            })
+        });
+    }
+}
+
 criterion_group! {
     name = benches;
     config = Criterion::default().warm_up_time(Duration::from_millis(500)).measurement_time(Duration::from_secs(2));
-    targets = qarma, clb, translation, programs, start_up
+    targets = qarma, clb, translation, programs, start_up, snapshots
 }
 criterion_main!(benches);

@@ -1,5 +1,7 @@
 //! Files in each released format still open whole. A new version adds a sample; an old sample is never edited.
 
+mod checkpoints;
+
 use serde_json::Value;
 use tollgate::{Config, Reason, Report};
 

@@ -7,10 +7,13 @@ mod aarch64;
 mod accuracy;
 mod api;
 mod cases;
+mod checkpoints;
 mod invariants;
+mod linux;
 mod mechanisms;
 mod owners;
 mod random;
+mod regions;
 mod stuck;
 
 const TIMED: &str = "engine.functional=false";

@@ -1,4 +1,4 @@
-//! Random guests and damaged files: no panic, no hang, and the same counts with the speed-ups off.
+//! Random guests and damaged files: no panic, no hang, and the same counts with the speed-ups off or after a checkpoint.
 
 use std::cell::Cell;
 
@@ -7,8 +7,9 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::{Config, RngSeed, TestRunner};
-use tollgate::{Limits, Machine, Report};
+use tollgate::{Limits, Machine, Reason, Report};
 
+use crate::checkpoints::after_a_detour;
 use crate::common::asm::*;
 use crate::common::{RAM, config, counts, elf, machine, read, set_registers};
 use crate::{A64_EXAMPLE, EXAMPLE, FUNCTIONAL};
@@ -174,6 +175,11 @@ fn speed_ups_move_no_count(cases: u32, guests: impl Strategy<Value = (Guest, Str
                 continue;
             }
             assert_eq!(fast, slow, "{settings}");
+            let resumed = outcome(after_a_detour(guest.machine(&settings), &settings, guest.body.len() as u64));
+            // When a stuck guest is noticed depends on where the run began.
+            if fast.0.exit.reason != Reason::Stuck {
+                assert_eq!((&fast.0, &fast.1), (&resumed.0, &resumed.1), "resumed, {settings}");
+            }
             instructions.set(instructions.get() + fast.0.instructions);
         }
     });

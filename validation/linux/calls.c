@@ -173,7 +173,8 @@ static void waiting(void) {
     CHECK(timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 20 * MILLISECOND}, 0) == 0);
     CHECK(epoll_wait(epoll, &event, 1, -1) == 1 && event.data.u32 == 2 && read(timer, &count, 8) == 8 && now() - start >= 20 * MILLISECOND);
     fd_set set;
-    FD_ZERO(&set), FD_SET(ends[0], &set), FD_SET(counter, &set);
+    FD_ZERO(&set);
+    FD_SET(ends[0], &set), FD_SET(counter, &set);
     CHECK(select(100, &set, 0, 0, 0) == 1 && FD_ISSET(ends[0], &set) && !FD_ISSET(counter, &set));
     struct pollfd polled = {counter, POLLIN, 0};
     CHECK(poll(&polled, 1, 5) == 0 && now() - start >= 25 * MILLISECOND);

@@ -30,7 +30,7 @@ fn sample() -> Report {
 fn json_has_the_fields_that_scripts_rely_on() {
     let expected = json!({
         "schema": 1, "exit": {"reason": "exited", "code": 3}, "instructions": 1_000_000, "cycles": 1_300_000,
-        "causes": {"issue": 1_000_000, "operand": 299_990, "fpu": 0, "dtlb": 10},
+        "causes": {"issue": 1_000_000, "operand": 299_990, "fpu": 0, "dtlb": 10}, "levels": {},
         "mechanisms": {"regvault": {
             "instructions": 20_000, "cycles": 50_000, "percent": 4.0, "causes": {"issue": 20_000, "operand": 30_000},
             "clb": {"hits": 15_000, "misses": 5000}, "faults": 1,

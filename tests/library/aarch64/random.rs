@@ -4,10 +4,11 @@ use core_isa::aarch64::encodings;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
-use tollgate::{Limits, Machine};
+use tollgate::{Limits, Machine, Reason};
 
 use super::branch;
 use crate::FUNCTIONAL;
+use crate::checkpoints::after_a_detour;
 use crate::common::{A64_RAM as RAM, a64_elf, counts, machine, set_registers};
 use crate::random::{SLOW, check};
 
@@ -137,7 +138,7 @@ impl Guest {
 }
 
 #[test]
-fn the_speed_ups_move_no_count() {
+fn the_speed_ups_and_checkpoints_move_no_count() {
     let cores = [
         "",
         "engine.memo_visits=0",
@@ -148,12 +149,16 @@ fn the_speed_ups_move_no_count() {
     ];
     let (retired, walks) = (std::cell::Cell::new(0), std::cell::Cell::new(0));
     check(300, (guest(), select(cores.to_vec())), |(guest, core)| {
-        let run = |settings: &str| {
-            let mut machine = guest.machine(&format!("{core} {settings}"));
+        let finish = |mut machine: Machine| {
             machine.run_until(&Limits::default().instructions(6000));
             (counts(&machine), (0..8).map(|number| machine.register(&format!("x{number}"))).collect::<Vec<_>>())
         };
+        let run = |settings: &str| finish(guest.machine(&format!("{core} {settings}")));
         let fast = run("");
+        // When a stuck guest is noticed depends on where the run began.
+        if fast.0.exit.reason != Reason::Stuck {
+            assert_eq!(fast, finish(after_a_detour(guest.machine(core), core, guest.body.len() as u64)));
+        }
         assert_eq!(fast, run(SLOW));
         assert_eq!(run(FUNCTIONAL), run(&format!("{FUNCTIONAL} {SLOW}")));
         retired.set(retired.get() + fast.0.instructions);

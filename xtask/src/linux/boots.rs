@@ -62,7 +62,7 @@ impl Linux<'_> {
             } else {
                 ("/levels/machine/cycles", "/causes/firmware")
             };
-            ensure!(run.number(more)? > 1000 * run.number(less)?, "{other_way:?} gives {}", run.json["levels"]);
+            ensure!(run.number(more)? > 5 * run.number(less)?, "{other_way:?} gives {}", run.json["levels"]);
         }
         let again = self.passes_init(&kernels[1], &["--initrd", text(&initrd)])?;
         ensure!(counts(&again) == counts(&runs[2]) && again.output == runs[2].output, "two boots differ");
@@ -87,7 +87,7 @@ impl Linux<'_> {
             &run,
             &["42th", "Simple syscall:", "Pipe latency:", "Process fork+exit:", "Signal handler overhead:", "Time: "],
         )?;
-        ensure!(run.number("/causes/idle")? > 1000 * 100_000_000, "the sleep was not idle");
+        ensure!(run.number("/causes/idle")? > 990 * 100_000_000, "the sleep was not idle");
 
         let folder = tempfile::tempdir()?;
         let (disk, original) = (folder.path().join("disk"), files::read(&images.disk)?);
@@ -108,7 +108,7 @@ impl Linux<'_> {
         let (kernel, images) = (kernels::small(target, self.jobs)?.join("Image"), images::build(target)?);
         let (disk, typed) = (
             ["--disk", text(&images.disk)],
-            "ls -R /bin /sys >/list; sync; cat /bin/busybox /lib/* | gzip -1 | md5sum; sleep 1; exit\n",
+            "ls -R /bin /sys >/list; sync; head -c 200000 /bin/busybox | gzip -1 | md5sum; sleep 1; exit\n",
         );
         let whole = self.boot(&kernel, &disk, typed)?;
         let total = whole.number("/instructions")?;

@@ -12,6 +12,7 @@ use crate::tools::{self, CPIO, MKE2FS};
 use crate::{debian, files};
 
 const LMBENCH: [&str; 5] = ["lat_syscall", "lat_pipe", "lat_proc", "lat_ctx", "lat_sig"];
+const LIBRARIES: [&str; 4] = ["libc.so.6", "libm.so.6", "libpthread.so.0", "librt.so.1"];
 
 /// Those of one instruction set.
 pub struct Images {
@@ -47,8 +48,10 @@ fn archive(root: &Path, to: &Path) -> Result<()> {
 pub fn build(target: &Target) -> Result<Images> {
     let sources = ["init.c", "shell.sh"].map(|name| files::validation("linux").join(name));
     let text = sources.iter().map(|path| files::read_text(path)).collect::<Result<String>>()?;
-    let folder =
-        files::cached("linux", &format!("images-{}-{}", target.name, &files::hash(text)[..8]), |root, kept| {
+    let folder = files::cached(
+        "linux",
+        &format!("images-{}-{}", target.name, &files::hash(text + &LMBENCH.concat() + &LIBRARIES.concat())[..8]),
+        |root, kept| {
             fs::create_dir(root.join("proc"))?;
             target.build(&sources[0], &root.join("init"), &["-static"])?;
             archive(root, &kept.join("init.cpio"))?;
@@ -59,7 +62,8 @@ pub fn build(target: &Target) -> Result<Images> {
                 .into_iter()
                 .try_for_each(|name| fs::create_dir(root.join(name)))?;
             let programs = ["busybox", "hackbench"].into_iter().chain(LMBENCH).map(|name| ("bin", name));
-            for (folder, name) in programs.chain([target.linker, "libc.so.6", "libm.so.6"].map(|name| ("lib", name))) {
+            for (folder, name) in programs.chain(LIBRARIES.into_iter().chain([target.linker]).map(|name| ("lib", name)))
+            {
                 // lmbench has a script of each name in /usr/bin too.
                 let start = if LMBENCH.contains(&name) { packages.join("usr/lib/lmbench") } else { packages.clone() };
                 fs::copy(
@@ -76,6 +80,7 @@ pub fn build(target: &Target) -> Result<Images> {
                 MKE2FS.command()?.args(["-q", "-t", "ext2", "-d"]).arg(root).arg(kept.join("shell.ext2")).arg("32M"),
             )
             .map(drop)
-        })?;
+        },
+    )?;
     Ok(Images { init: folder.join("init.cpio"), shell: folder.join("shell.cpio"), disk: folder.join("shell.ext2") })
 }

@@ -17,10 +17,10 @@ const fn cost(name: &'static str, default: &'static str, doc: &'static str) -> K
 
 keys! {
     KEYS:
-    CALL = cost("firmware.call", "300", "Measured on OpenSBI: an SBI call or a trap that is passed on, beside its flushes");
-    RDTIME = cost("firmware.rdtime", "300", "Measured on OpenSBI: a read of `time`");
-    MISALIGNED = cost("firmware.misaligned", "600", "Measured on OpenSBI: a misaligned load or store");
-    TIMER = cost("firmware.timer", "200", "Measured on OpenSBI: passing on a timer interrupt");
+    CALL = cost("firmware.call", "387", "Measured on OpenSBI: an SBI call or a trap that is passed on, beside its flushes");
+    RDTIME = cost("firmware.rdtime", "435", "Measured on OpenSBI: a read of `time`");
+    MISALIGNED = cost("firmware.misaligned", "725", "Measured on OpenSBI: a misaligned load or store");
+    TIMER = cost("firmware.timer", "198", "Measured on OpenSBI: passing on a timer interrupt");
 }
 
 const FCSR: u16 = 0x003;

@@ -86,9 +86,16 @@ fn walk(
     Ok(place)
 }
 
+fn walk_sysroot(sysroot: &Path, path: &Path, follows: bool) -> Option<PathBuf> {
+    let find =
+        |path: &Path| walk(sysroot, path, follows, |_| true).ok().filter(|found| found.symlink_metadata().is_ok());
+    // Packages that are unpacked by hand lack the link from `/lib` to `/usr/lib`.
+    find(path).or_else(|| find(&Path::new("/usr/lib").join(path.strip_prefix("/lib").ok()?)))
+}
+
 /// The host's path for an absolute one in a sysroot, if that exists. Links stay inside the sysroot.
 pub fn find_in_sysroot(sysroot: &Path, path: &Path) -> Option<PathBuf> {
-    walk(sysroot, path, true, |_| true).ok().filter(|found| found.exists())
+    walk_sysroot(sysroot, path, true)
 }
 
 impl Sandbox {
@@ -128,8 +135,7 @@ impl Sandbox {
         if let Some(sysroot) = self.sysroot.as_ref().filter(|_| !writes && !self.is_own(path))
             // A sysroot in a folder that the program may write could have been swapped for a link.
             && sysroot.canonicalize().is_ok_and(|real| real == *sysroot)
-            && let Ok(host) = walk(sysroot, path, follows, |_| true)
-            && host.symlink_metadata().is_ok()
+            && let Some(host) = walk_sysroot(sysroot, path, follows)
         {
             let guest = Path::new("/").join(host.strip_prefix(sysroot).unwrap_or(&host));
             return Ok(Place { host, guest, may_read: true, may_write: false });

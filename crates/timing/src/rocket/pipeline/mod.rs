@@ -54,6 +54,7 @@ pub(super) struct Pipeline {
     /// A count of cycles, for the timers.
     now: u64,
     /// Cycles before this one may be plain.
+    #[serde(skip)]
     plain_until: u64,
     /// The parts that the next cycle must look at. Each of the others is at its default.
     active: Parts,

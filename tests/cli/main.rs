@@ -1,6 +1,9 @@
 //! The `simulate` command, as a user or a script meets it.
 
+#[path = "../common/mod.rs"]
 mod common;
+
+mod linux;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
