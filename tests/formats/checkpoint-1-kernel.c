@@ -1,7 +1,8 @@
-/* The guest of checkpoint-1-kernel.bin: an RV64 kernel over SBI. It is saved with a written sector and a timer set. */
+/* The guest of checkpoint-1-kernel.bin: an RV64 `Image` over SBI. It is saved with a written sector and a timer set. */
 #include "m5ops.h"
 
-__asm__(".section .text.start\n.global _start\n_start: li sp, 0x80210000\nj kernel");
+__asm__(".global _start\n_start: j 1f\n.balign 8\n.quad 0x200000, 0x10000, 0, 2, 0\n"
+        ".ascii \"RISCV\\0\\0\\0RSC\\5\\0\\0\\0\\0\"\n1: li sp, 0x80210000\nj kernel");
 
 static struct { long address; int length; short flags, next; } table[4];
 static volatile short offered[8], used[20];
