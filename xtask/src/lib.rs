@@ -10,6 +10,7 @@ mod linux;
 mod programs;
 mod protect;
 mod random;
+mod regvault;
 mod rng;
 mod runner;
 mod speed;
@@ -33,6 +34,8 @@ enum Task {
     Differential(aarch64::Options),
     /// Fetch and build Linux kernels and file systems into a cache, or run checks on them (needs cross compilers)
     Linux(linux::Options),
+    /// Check `simulate cc` and `simulate compare` (needs cross compilers, clang and QEMU)
+    Regvault(regvault::Options),
     /// Write one random program
     Random(random::Options),
 }
@@ -47,6 +50,7 @@ pub fn run() -> anyhow::Result<()> {
         Task::Speed(options) => speed::run(&options),
         Task::Differential(options) => aarch64::run(&options),
         Task::Linux(options) => linux::run(&options),
+        Task::Regvault(options) => regvault::run(&options),
         Task::Random(options) => random::run(&options),
     }
 }

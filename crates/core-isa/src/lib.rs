@@ -20,7 +20,9 @@ mod thread;
 
 pub use blocks::{Block, Blocks, MAX_OPS};
 pub use cpu::{Cpu, DeviceRequest, Isa, Shortcuts};
-pub use mechanism::{Counter, Effect, Executing, Instruction, Mechanism, MechanismKind, Revoke, SEED, Verdict};
+pub use mechanism::{
+    Counter, Effect, Executing, Instruction, Mechanism, MechanismKind, Revoke, SEED, StandIn, Verdict,
+};
 pub use op::{Stop, Why};
 pub use pattern::Pattern;
 pub use ram::{Pages, Ram};

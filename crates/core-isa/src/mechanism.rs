@@ -126,6 +126,15 @@ impl Counter {
     }
 }
 
+/// Software that is not run, and whose work the simulator does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StandIn {
+    /// That below a kernel.
+    Firmware,
+    /// That below a Linux program, firmware included.
+    Kernel,
+}
+
 /// Hardware that is added to the processor. Each method's default leaves the processor as it is. Snapshots clone it.
 pub trait Mechanism<I: Isa>: DynClone + Send {
     /// Its instructions.
@@ -176,6 +185,14 @@ pub trait Mechanism<I: Isa>: DynClone + Send {
     /// Sees a call or a return, with the address behind it and its target, and may trap in its place.
     fn before_jump(&mut self, _kind: Flags, _link: u64, _target: u64) -> Result<(), I::Trap> {
         Ok(())
+    }
+
+    /// Does what that software would before the guest starts, with secrets from `seed`.
+    fn stand_in(&mut self, _software: StandIn, _seed: u64) {}
+
+    /// What the report must say if the guest has used it.
+    fn remark(&self) -> Option<&'static str> {
+        None
     }
 
     /// Its figures, given the number of translated data accesses. They only grow, and the list is always the same.

@@ -4,7 +4,7 @@ use config::{Key, Settings};
 use regvault::{ByteRange, Config, Engine, Fill, Half, Policy};
 use timing::Class;
 
-use crate::{Counter, Effect, Executing, Instruction, Isa, Mechanism, MechanismKind};
+use crate::{Counter, Effect, Executing, Instruction, Isa, Mechanism, MechanismKind, StandIn};
 
 pub(crate) const ENABLED: Key =
     Key::bool("regvault.enabled", "true", "Whether the core has RegVault's instructions and key registers");
@@ -63,6 +63,18 @@ pub(crate) const fn kind<I: Encoding>() -> MechanismKind<I> {
 struct RegVault {
     engine: Engine,
     class: Class,
+    /// User mode may use the keys, as the paper's section 4.3 foresees.
+    is_open: bool,
+}
+
+/// Gives each key the seed's encryption under a key of zeros.
+pub(crate) fn derive_keys(engine: &mut Engine, keys: &[regvault::Key], seed: u64) {
+    let mut scratch = Engine::new(Config::default()).expect("the defaults fit");
+    for &key in keys {
+        let tweak = 2 * (key as u64 ^ regvault::Key::M as u64);
+        let [low, high] = [tweak, tweak + 1].map(|tweak| scratch.encrypt(key, ByteRange::WHOLE, seed, tweak).value);
+        engine.install_key(key, low, high);
+    }
 }
 
 fn build<I: Encoding>(settings: &Settings) -> Option<Box<dyn Mechanism<I>>> {
@@ -73,7 +85,7 @@ fn build<I: Encoding>(settings: &Settings) -> Option<Box<dyn Mechanism<I>>> {
     config.compat = settings.bool(&COMPAT);
     settings.bool(&ENABLED).then(|| {
         let mut engine = Engine::new(config).expect("the key's range fits");
-        Box::new(RegVault { class: I::attach(&mut engine, settings), engine }) as _
+        Box::new(RegVault { class: I::attach(&mut engine, settings), engine, is_open: false }) as _
     })
 }
 
@@ -93,7 +105,7 @@ impl<I: Encoding> Mechanism<I> for RegVault {
     fn execute(&mut self, instruction: Executing<I>) -> Result<Effect, I::Trap> {
         let Executing { row, word, rs1: data, rs2: tweak, privilege, .. } = instruction;
         let (key, range) = I::fields(word);
-        let range = range.filter(|_| I::role(privilege) != Role::User).ok_or(instruction.illegal())?;
+        let range = range.filter(|_| self.is_open || I::role(privilege) != Role::User).ok_or(instruction.illegal())?;
         let (value, hit) = if row == 0 {
             let encrypted = self.engine.encrypt(key, range, data, tweak);
             (encrypted.value, encrypted.clb_hit)
@@ -115,6 +127,15 @@ impl<I: Encoding> Mechanism<I> for RegVault {
 
     fn write_csr(&mut self, number: u16, privilege: I::Privilege, value: u64) -> bool {
         key_of::<I>(number, privilege, true).map(|(key, half)| self.engine.write_key(key, half, value)).is_some()
+    }
+
+    fn stand_in(&mut self, software: StandIn, seed: u64) {
+        self.is_open = software == StandIn::Kernel;
+        derive_keys(&mut self.engine, if self.is_open { &regvault::Key::ALL } else { &[regvault::Key::M] }, seed);
+    }
+
+    fn remark(&self) -> Option<&'static str> {
+        self.is_open.then_some("RegVault is open to this program, with keys from the seed; the published hardware lets only a kernel use it")
     }
 
     fn counters(&self, _: u64) -> Vec<Counter> {

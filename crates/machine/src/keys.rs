@@ -35,6 +35,7 @@ keys! {
     FUNCTIONAL = Key::bool("engine.functional", "false", "Skip timing, and count one cycle for each instruction");
     FAST_FORWARD = Key::bool("engine.fast_forward", "false", "Skip timing up to the first region of interest");
     WARMUP = Key::integer("engine.warmup", "1000000", 0, 1 << 40, "Instructions before that region that are timed too");
+    PROFILE = Key::bool("engine.profile", "false", "Estimate each function's cycles by sampling; moves no count");
     MEMO = Key::bool("engine.memo", "true", "Replay timing that has been seen before; moves no count");
     MEMO_SIZE = Key::size("engine.memo_size", "32MiB", 64 * KIB, 16 << 30, "Room for its records; moves no count");
     MEMO_VISITS = Key::integer("engine.memo_visits", "128", 0, 10_000, "Visits that make code hot enough for that");

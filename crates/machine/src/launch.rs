@@ -21,6 +21,8 @@ const ENVIRONMENT: [&str; 3] = ["HOME=/", "PATH=/usr/bin:/bin", "TMPDIR=."];
 pub struct Launch {
     /// Where a Linux program's own file is. Its last name becomes `argv[0]`.
     pub path: Option<PathBuf>,
+    /// Another `argv[0]`.
+    pub name: Option<OsString>,
     /// The other arguments. The program may read the regular files that they name.
     pub arguments: Vec<OsString>,
     /// Variables beside the simulator's own, as `NAME=VALUE`.
@@ -147,7 +149,7 @@ impl Launch {
 
     /// The name is without its folders, so that where a program is kept moves no count.
     pub(crate) fn argv(&self, path: Option<&Path>) -> Vec<Vec<u8>> {
-        let name = path.and_then(Path::file_name).unwrap_or("a.out".as_ref());
+        let name = self.name.as_deref().or(path.and_then(Path::file_name)).unwrap_or("a.out".as_ref());
         [name]
             .into_iter()
             .chain(self.arguments.iter().map(OsString::as_os_str))

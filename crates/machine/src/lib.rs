@@ -18,6 +18,7 @@ mod launch;
 mod limits;
 mod machine;
 mod platform;
+mod profile;
 mod regions;
 mod rocket;
 mod run;

@@ -138,6 +138,16 @@ impl Machine {
         with!(&self.0, |system| matches!(&system.software, Software::Kernel(kernel) if kernel.run.is_none()))
     }
 
+    /// Whether the guest is a Linux program, with no kernel under it.
+    pub fn is_program(&self) -> bool {
+        with!(&self.0, |system| matches!(system.software, Software::Program(_)))
+    }
+
+    /// Whether such a program has made, written or removed a file of the host's.
+    pub fn has_changed_files(&self) -> bool {
+        with!(&self.0, |system| matches!(&system.software, Software::Program(process) if process.host_changes() > 0))
+    }
+
     /// Runs until the guest exits or can make no more progress.
     pub fn run(&mut self) -> Exit {
         self.run_until(&Limits::default())

@@ -67,7 +67,8 @@ impl<P: Platform> System<P> {
             } else if self.cycles() >= limits.cycles {
                 break Exit::new(Reason::CycleLimit);
             }
-            match self.advance(limits, next_look) {
+            let cycles = if self.profile.is_some() { self.sample().min(limits.cycles) } else { limits.cycles };
+            match self.advance(&Limits { cycles, ..*limits }, next_look) {
                 _ if self.clock.core().is_some_and(Core::is_livelocked) => break self.stuck_in_livelock(),
                 Err(exit) => break exit,
                 Ok(waited) if waited || self.cpu.retired >= next_look => {

@@ -25,6 +25,7 @@ impl<P: Platform> System<P> {
             regions.iter().map(|it| Region::new(&it.name, it.entries, self.describe(&it.counts, &now))).collect();
         report.skipped =
             self.regions.origin.as_ref().map(|it| Part::new(it.get(Measure::Instructions), it.get(Measure::Cycles)));
+        report.functions = self.functions();
         report.exit = self.exit.clone();
         report.core = P::NAME.into();
         report.config = self.settings.to_json();
@@ -44,6 +45,9 @@ impl<P: Platform> System<P> {
             }
             _ => {}
         }
+        let used =
+            self.kinds.iter().zip(self.cpu.mechanisms()).filter(|(kind, _)| report.mechanisms.contains_key(kind.name));
+        warnings.extend(used.filter_map(|(_, mechanism)| mechanism.remark()).map(String::from));
         if self.forward.is_some() {
             warnings.push("no region has begun, so nothing was timed; mark one with m5ops or --roi".into());
         }

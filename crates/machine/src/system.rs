@@ -16,9 +16,10 @@ use crate::board::{Board, HostView};
 use crate::clock::Clock;
 use crate::counts::{Counts, Levels};
 use crate::forward::Forward;
-use crate::keys::{FAST_FORWARD, FREQUENCY, FUNCTIONAL, MAX_MEMORY, MEMORY_SIZE};
+use crate::keys::{FAST_FORWARD, FREQUENCY, FUNCTIONAL, MAX_MEMORY, MEMORY_SIZE, PROFILE};
 use crate::launch::Guest;
 use crate::platform::{Core, CpuOf, Platform};
+use crate::profile::Profile;
 use crate::regions::Regions;
 use crate::software::Software;
 use crate::watchdog::Watchdog;
@@ -53,6 +54,7 @@ pub(crate) struct System<P: Platform> {
     pub stops: Vec<u64>,
     /// Present while timing is put off.
     pub forward: Option<Forward<P>>,
+    pub profile: Option<Profile>,
     pub wants_checkpoint: bool,
 
     /// How the last run ended.
@@ -98,6 +100,7 @@ impl<P: Platform> System<P> {
             regions: Regions::default(),
             stops: Vec::new(),
             forward: None,
+            profile: settings.bool(&PROFILE).then(|| Profile::starting_at(0)),
             wants_checkpoint: false,
             exit: Exit::default(),
             warnings: Vec::new(),

@@ -27,15 +27,17 @@ impl Random {
         Random(seed)
     }
 
+    /// The next eight.
+    pub fn word(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        mixed ^ mixed >> 31
+    }
+
     /// The next ones.
     pub fn bytes(&mut self, count: usize) -> Vec<u8> {
-        let next = || {
-            self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-            let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-            let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-            (mixed ^ mixed >> 31).to_le_bytes()
-        };
-        std::iter::repeat_with(next).flatten().take(count).collect()
+        std::iter::repeat_with(|| self.word().to_le_bytes()).flatten().take(count).collect()
     }
 }
 

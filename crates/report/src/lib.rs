@@ -21,18 +21,22 @@
 //! # Ok::<(), report::Error>(())
 //! ```
 
+mod comparison;
 mod counters;
 mod exit;
 mod json;
+mod overhead;
 mod region;
 mod screen;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+pub use comparison::{Comparison, Layout};
 pub use counters::Counters;
 pub use exit::{Exit, Reason};
 pub use json::{Error, SCHEMA};
+pub use overhead::Overhead;
 pub use region::Region;
 
 /// A map from names that keeps the order of insertion.
@@ -67,6 +71,9 @@ pub struct Report {
     /// Counts of events, such as `icache_misses`.
     #[serde(default)]
     pub events: Map<u64>,
+    /// With `engine.profile`, an estimate of each function's own cycles, the most costly first.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub functions: Map<u64>,
     /// The regions of interest, in the order in which they first ended.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub regions: Vec<Region>,
@@ -107,6 +114,7 @@ impl Default for Report {
             assumed_cycles: 0,
             fitted_cycles: 0,
             events: Map::new(),
+            functions: Map::new(),
             regions: Vec::new(),
             skipped: None,
             warnings: Vec::new(),

@@ -5,6 +5,7 @@ use std::fmt::{self, Formatter};
 use crate::{Mechanism, Reason, Report, ratio};
 
 const COLUMNS: usize = 80;
+const MOST_FUNCTIONS: usize = 10;
 const MOST_REGIONS: usize = 8;
 
 impl fmt::Display for Report {
@@ -20,6 +21,12 @@ impl fmt::Display for Report {
         }
         writeln!(f)?;
         screen.counts(f)?;
+        if !self.functions.is_empty() {
+            writeln!(f, "\nThe most costly functions, estimated by sampling:")?;
+        }
+        for (name, &cycles) in self.functions.iter().take(MOST_FUNCTIONS) {
+            screen.row(f, "", cycles, &format!("{:.48}", printable(name)))?;
+        }
         for region in self.regions.iter().take(MOST_REGIONS) {
             let entries =
                 if region.entries == 1 { String::new() } else { format!(", {} times", thousands(region.entries)) };
@@ -113,7 +120,7 @@ impl Screen<'_> {
     }
 }
 
-fn explain(cause: &str) -> &'static str {
+pub(crate) fn explain(cause: &str) -> &'static str {
     match cause {
         "issue" => "cycles in which instructions issue",
         "operand" => "waiting for an earlier result",
@@ -141,7 +148,7 @@ fn explain(cause: &str) -> &'static str {
 }
 
 /// A mechanism's name as its paper spells it.
-fn title(name: &str) -> &str {
+pub(crate) fn title(name: &str) -> &str {
     match name {
         "regvault" => "RegVault",
         "sealpk" => "SealPK",
@@ -149,7 +156,7 @@ fn title(name: &str) -> &str {
     }
 }
 
-fn thousands(count: u64) -> String {
+pub(crate) fn thousands(count: u64) -> String {
     match count {
         ..1000 => count.to_string(),
         _ => format!("{},{:03}", thousands(count / 1000), count % 1000),
@@ -170,9 +177,13 @@ fn duration(seconds: f64) -> String {
     }
 }
 
-/// Writes a message in lines that fit. It may hold the guest's symbols, which must not drive the terminal.
-fn wrap(f: &mut Formatter<'_>, text: &str) -> fmt::Result {
-    let printable = |word: &str| word.replace(char::is_control, "\u{fffd}");
+/// The guest's symbols must not drive the terminal.
+pub(crate) fn printable(text: &str) -> String {
+    text.replace(char::is_control, "\u{fffd}")
+}
+
+/// Writes a message in lines that fit.
+pub(crate) fn wrap(f: &mut Formatter<'_>, text: &str) -> fmt::Result {
     text.lines().try_for_each(|line| fill(f, "", " ", line.split_whitespace().map(printable)))
 }
 

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::{Parser, Subcommand};
@@ -37,10 +38,10 @@ pub enum Command {
     Demo(Box<RunOptions>),
     /// List the configuration keys, their values and their meanings
     Keys(ConfigOptions),
-    #[command(hide = true, disable_help_flag = true)]
-    Compare(Ignored),
-    #[command(hide = true, disable_help_flag = true)]
-    Cc(Ignored),
+    /// Measure the overhead of one build over another
+    Compare(Box<CompareOptions>),
+    /// Compile or link with protections, or in another layout; usable as CC
+    Cc(CcOptions),
     #[command(hide = true, disable_help_flag = true)]
     Sweep(Ignored),
     #[command(hide = true, disable_help_flag = true)]
@@ -52,6 +53,47 @@ pub enum Command {
 pub struct Ignored {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     _arguments: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct CompareOptions {
+    /// The build without the protection, or a folder with one for each layout
+    pub baseline: PathBuf,
+    /// The same with it
+    pub protected: PathBuf,
+    /// How many run at once [default: one for each processor]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZero<usize>>,
+    #[command(flatten)]
+    pub run: RunOptions,
+}
+
+#[derive(clap::Args)]
+pub struct CcOptions {
+    /// With commas between them: regvault-ra, or none
+    #[arg(long, value_name = "LIST", value_delimiter = ',', required_unless_present = "layout")]
+    pub protect: Vec<String>,
+    /// When linking, place the code as this number says
+    #[arg(long, value_name = "SEED")]
+    pub layout: Option<u64>,
+    /// Protect only these source files, as patterns such as `net/*`; may be repeated
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub only_files: Vec<String>,
+    /// Leave these out
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub skip_files: Vec<String>,
+    /// Protect only these functions, by their symbols
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub only_functions: Vec<String>,
+    /// Leave these out. In any of the four lists, `@FILE` reads one pattern from each line
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub skip_functions: Vec<String>,
+    /// Do not print how many sites were protected
+    #[arg(long)]
+    pub quiet: bool,
+    /// gcc or clang, or for --layout a linker, and its arguments
+    #[arg(last = true, required = true, value_name = "COMPILER")]
+    pub command: Vec<OsString>,
 }
 
 #[derive(clap::Args)]

@@ -1,7 +1,9 @@
 //! `simulate`: runs a program on a modelled core and reports what each security mechanism cost.
 
 mod args;
+mod cc;
 mod checkpoint;
+mod compare;
 mod console;
 mod input;
 mod interrupt;
@@ -27,8 +29,8 @@ fn main() -> ExitCode {
     let outcome = match (args.command, args.program) {
         (Some(Command::Demo(options)), _) => run::run(Program::Demo, &options),
         (Some(Command::Keys(options)), _) => keys::list(&options).map(|()| 0),
-        (Some(Command::Compare(_)), _) => Err(setup::not_yet("`simulate compare`", "run each program with --json")),
-        (Some(Command::Cc(_)), _) => Err(setup::not_yet("`simulate cc`", "call the compiler itself")),
+        (Some(Command::Compare(options)), _) => compare::compare(&options),
+        (Some(Command::Cc(options)), _) => cc::cc(&options),
         (Some(Command::Sweep(_)), _) => Err(setup::not_yet("`simulate sweep`", "loop over --set with --json")),
         (Some(Command::Reproduce(_)), _) => Err(setup::not_yet("`simulate reproduce`", "try `simulate demo`")),
         // After an option, clap takes a subcommand's name for the program.

@@ -9,6 +9,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 use crate::linux::Linux;
+use crate::regvault::RegVault;
 use crate::runner::{self, Counts, LATENCY, Model, ModelOption, Run};
 use crate::tools::{self, A64_GCC, A64_QEMU, GCC, JobsOption, LINUX_GCC, LLVM_MC, MAKE, OBJCOPY, QEMU, USER_QEMU};
 use crate::validate::accuracy::{self, Comparison};
@@ -40,7 +41,7 @@ pub fn run(options: &Options) -> Result<()> {
         .try_for_each(tools::Tool::require)?;
     guest::picolibc()?;
     let checker = Checker { model: options.model.model()?, jobs: options.jobs.count() };
-    let checks: [(&str, Check); 11] = [
+    let checks: [(&str, Check); 12] = [
         ("riscv-tests", Checker::riscv_tests),
         ("example kernels", Checker::example),
         ("semihosting", Checker::semihosting),
@@ -52,6 +53,7 @@ pub fn run(options: &Options) -> Result<()> {
         ("Cortex-A55 beside silicon", Checker::silicon),
         ("Linux programs", |checker| checker.linux().sample_programs()),
         ("Linux kernels", |checker| checker.linux().sample_boots()),
+        ("simulate cc", |checker| RegVault { model: &checker.model, jobs: checker.jobs }.sample()),
     ];
     tools::report(checks.into_iter().map(|(name, check)| (name.into(), check(&checker))))
 }

@@ -6,7 +6,7 @@ mod images;
 mod kernels;
 mod programs;
 mod speed;
-mod target;
+pub mod target;
 mod torture;
 
 use std::path::Path;

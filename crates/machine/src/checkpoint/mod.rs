@@ -6,7 +6,7 @@ mod file;
 use std::collections::BTreeMap;
 
 use config::Settings;
-use core_isa::Isa;
+use core_isa::{Isa, StandIn};
 use loader::Symbols;
 use process::Process;
 use saved::Exchange;
@@ -16,6 +16,7 @@ use crate::counts::{Counts, Measure};
 use crate::keys::{FAST_FORWARD, FUNCTIONAL};
 use crate::launch::Guest;
 use crate::platform::{Core, Platform};
+use crate::profile::Profile;
 use crate::software::{Kernel, Software};
 use crate::system::System;
 use crate::watchdog::Watchdog;
@@ -181,6 +182,7 @@ impl<P: Platform> System<P> {
         }
         system.clock.tell(|core| core.start(&system.cpu));
         system.watchdog = Watchdog::starting_at(system.cpu.retired);
+        system.profile = system.profile.as_ref().map(|_| Profile::starting_at(cycles));
         system.resumed_at = counts;
         system.replace_symbols(launch)?;
         Ok(system)
@@ -211,6 +213,7 @@ impl<P: Platform> System<P> {
             let mut process = Process::empty(P::ISA, self.cpu.ram.range(), launch.sandbox(P::ISA)?);
             file.load("process", |x| process.exchange(x))?;
             self.software = Software::Program(process.into());
+            self.stand_in(StandIn::Kernel);
         } else if file.has("kernel") {
             let mut kernel = Kernel::default();
             file.load("kernel", |x| kernel.exchange(x))?;

@@ -1,5 +1,6 @@
 //! Boots a kernel, lets its input in, and notices when it panics.
 
+use core_isa::StandIn;
 use devices::Boot;
 use loader::{Image, Isa};
 use process::Random;
@@ -101,6 +102,9 @@ impl<P: Platform> System<P> {
         // A kernel at the very start of RAM is its own firmware.
         let stands_in = launch.bios.is_none() && image.segments()[0].address > P::RAM_BASE;
         self.board.platform.start_kernel(&mut self.cpu, tree, stands_in);
+        if stands_in {
+            self.stand_in(StandIn::Firmware);
+        }
         if let Some(bytes) = &launch.bios {
             self.load_firmware(bytes, image, tree + MIB)?;
         }

@@ -109,4 +109,10 @@ impl<P: Platform> System<P> {
         let files = if let Software::Program(process) = &self.software { process.host_changes() } else { 0 };
         files + self.board.console().arrivals() + self.board.platform.disk().map_or(0, |disk| disk.file_writes())
     }
+
+    /// Does for the mechanisms what that software would.
+    pub(crate) fn stand_in(&mut self, software: core_isa::StandIn) {
+        let seed = self.settings.integer(&core_isa::SEED);
+        (0..self.kinds.len()).for_each(|index| self.cpu.mechanism_mut(index).stand_in(software, seed));
+    }
 }

@@ -1,6 +1,7 @@
 //! Runs a Linux program on `process`, and puts a price on that kernel's work.
 
 use config::Key;
+use core_isa::StandIn;
 use loader::Image;
 use process::{Event, Guest, Input, Outcome, Process, Registers, Stale, Start, Stream, Time, Work};
 use report::{Exit, Reason};
@@ -91,6 +92,7 @@ impl<P: Platform> System<P> {
         let (arguments, environment, sandbox) =
             (launch.argv(path.as_deref()), launch.environment()?, launch.sandbox(image.isa())?);
         self.board.platform.start_program(&mut self.cpu, ram.start);
+        self.stand_in(StandIn::Kernel);
         let start = Start { arguments, environment, path, sandbox, seed };
         let (process, distance) = Process::start(image, start, ram, self).map_err(|error| Error::Load(error.0))?;
         self.software = Software::Program(process.into());

@@ -8,7 +8,7 @@ use super::Format;
 use crate::aarch64::system::number;
 use crate::aarch64::{Aarch64, Level};
 use crate::pattern::field;
-use crate::regvault::{COMPAT, ENABLED, ENTRIES, Encoding, FILL, POLICY, Role};
+use crate::regvault::{COMPAT, ENABLED, ENTRIES, Encoding, FILL, POLICY, Role, derive_keys};
 use crate::{Instruction, SEED};
 
 const ATTACH: Key =
@@ -36,12 +36,9 @@ impl Encoding for Aarch64 {
         (regvault::Key::from_bits(field(word, 12, 10)), range)
     }
 
-    /// There is no firmware to set the master key, so it is the seed's encryption under the keys of reset.
+    /// There is no firmware to set the master key, so it comes from the seed.
     fn attach(engine: &mut Engine, settings: &Settings) -> Class {
-        let mut scratch = engine.clone();
-        let mut half =
-            |tweak| scratch.encrypt(regvault::Key::M, ByteRange::WHOLE, settings.integer(&SEED), tweak).value;
-        engine.install_key(regvault::Key::M, half(0), half(1));
+        derive_keys(engine, &[regvault::Key::M], settings.integer(&SEED));
         Class::Lookaside
     }
 }
