@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod compare;
 mod linux;
 
 use std::fs::{self, File};
@@ -292,13 +293,13 @@ fn wrong_usage_is_2() {
 fn reserved_names_say_that_they_are_not_supported_yet() {
     let folder = Folder::new();
     let help = stdout(&folder.run("--help").success());
-    let commands =
-        ["compare --json x a b", "cc --protect none -- gcc -c a.c", "sweep p.toml --out o", "reproduce sealpk"];
+    let commands = ["sweep p.toml --out o", "reproduce sealpk"];
     for command in commands {
         folder.fails(command, 125, &["not supported yet"]);
         assert!(!help.contains(&format!("  {} ", command.split(' ').next().unwrap())));
     }
     folder.fails("seven.elf --what-if regvault-ra", 125, &["--what-if", "not supported yet"]);
+    folder.fails("cc --protect ummu -- gcc -c a.c", 125, &["ummu", "not supported yet"]);
     assert!(!help.contains("--what-if"));
 }
 

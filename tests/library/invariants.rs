@@ -180,3 +180,19 @@ fn the_examples_are_slower_without_a_clb() {
     assert!(a55.assumed_cycles > a55.mechanisms["regvault"].cycles + a55.causes["mispredict"]);
     assert!(a55.fitted_cycles >= a55.causes["dcache"] / 2);
 }
+
+#[test]
+fn the_profile_moves_no_count_and_agrees_with_a_region() {
+    for program in [EXAMPLE, A64_EXAMPLE].map(read) {
+        let [(mut sampled, _), (plain, _)] = ["engine.profile=true", TIMED].map(|settings| {
+            let mut machine = machine(&program, settings);
+            machine.add_region("arch_putchar").unwrap();
+            outcome(machine, 600_000)
+        });
+        let functions = std::mem::take(&mut sampled.functions);
+        assert_eq!(sampled, plain);
+        let near = |estimate: u64, exact: u64| estimate.abs_diff(exact) < exact / 10;
+        assert!(near(functions.values().sum(), plain.cycles));
+        assert!(near(functions["arch_putchar"], plain.regions[0].cycles), "{functions:?}, {:?}", plain.regions);
+    }
+}

@@ -87,3 +87,21 @@ fn a_file_that_cannot_be_opened_again_is_named_when_saving() {
     assert_eq!(caller.call(UNLINKAT, &[Number(AT_FDCWD), Text(b"scratch")]), 0);
     assert!(caller.machine.save(Vec::new()).unwrap_err().to_string().contains("scratch"));
 }
+
+#[test]
+fn regvault_is_open_to_a_program_with_keys_from_the_seed() {
+    use crate::common::asm::{A0, WHOLE, ZERO, cre};
+    use crate::common::machine;
+    for (program, register) in [(elf(&[cre(A0, ZERO, ZERO, WHOLE)]), "a0"), (a64_elf(&[0xdac7_8820]), "x0")] {
+        let encrypt = |mut machine: Machine| {
+            machine.step();
+            assert!(machine.report().warnings[0].contains("keys from the seed"));
+            machine.register(register).unwrap()
+        };
+        let (mut first, mut file) = (machine(&program, "mode=process seed=1"), Vec::new());
+        first.save(&mut file).unwrap();
+        let ciphertext = encrypt(first);
+        assert_eq!(encrypt(machine(&file, "")), ciphertext);
+        assert_ne!(encrypt(machine(&program, "mode=process seed=2")), ciphertext);
+    }
+}

@@ -34,7 +34,8 @@ pub(super) fn workload(name: &str) -> Vec<String> {
     let paths =
         ["regvault/workload.c", &format!("workloads/programs/{name}.c")].map(|path| text(files::validation(path)));
     let options =
-        ["-I", &text(files::validation("workloads/runtime")), "-fno-strict-aliasing", "-ffp-contract=off", "-lm"].map(String::from);
+        ["-I", &text(files::validation("workloads/runtime")), "-fno-strict-aliasing", "-ffp-contract=off", "-lm"]
+            .map(String::from);
     [&paths[..], &options].concat()
 }
 

@@ -12,7 +12,7 @@ use super::tool::{Tool, assembler_options};
 
 pub fn lay_out(tool: &Tool, command: &mut Command, seed: u64, scratch: &Path) -> Result<()> {
     // Code is moved once, in the last link. A kernel's vDSO is not its own code.
-    if command.has("-r") || tool.is_linker && command.has("-shared") && !command.has("-Bsymbolic") {
+    if command.has("-r") || !command.options(|text| text.contains("linux-vdso")).is_empty() {
         return Ok(());
     }
     let mut moved = 0;
