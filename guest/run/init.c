@@ -4,11 +4,11 @@
 /* What it asks of the simulator. These are `Request` there. */
 enum { READ, WRITE, BEGIN, END, EXIT, FAIL };
 
-enum { DUP3 = 24, FCNTL = 25, MOUNT = 40, CHDIR = 49, OPENAT = 56, CLOSE = 57, PIPE2 = 59, LSEEK = 62, SYS_READ = 63,
+enum { DUP3 = 24, FCNTL = 25, IOCTL = 29, MOUNT = 40, CHDIR = 49, OPENAT = 56, CLOSE = 57, PIPE2 = 59, LSEEK = 62, SYS_READ = 63,
        SYS_WRITE = 64, PPOLL = 73, NANOSLEEP = 101, SETSCHEDULER = 119, SIGACTION = 134, SIGPROCMASK = 135, CLONE = 220,
        EXECVE = 221, WAIT4 = 260 };
 enum { AT_FDCWD = -100, O_RDWR = 2, O_CREAT = 0100, O_NONBLOCK = 04000, O_CLOEXEC = 02000000, F_SETFL = 4 };
-enum { SIGCHLD = 17, WNOHANG = 1, SCHED_IDLE = 5, POLLIN = 1 };
+enum { SIGCHLD = 17, WNOHANG = 1, SCHED_IDLE = 5, POLLIN = 1, RNDADDTOENTCNT = 0x40045201 };
 
 #ifdef __aarch64__
 #define ARGUMENT(n) "x" #n
@@ -74,6 +74,9 @@ void _start(void) {
     call(MOUNT, "sysfs", "/sys", "sysfs");
     call(MOUNT, "devtmpfs", "/dev", "devtmpfs");
     call(CHDIR, "/work");
+    /* A kernel that does not trust the tree's seed would spin for seconds in the program's first `getrandom`. */
+    static const int bits = 256;
+    call(IOCTL, call(OPENAT, AT_FDCWD, "/dev/urandom", O_CLOEXEC), RNDADDTOENTCNT, &bits);
     char **environment = read_command();
     long input = gather_input();
     int pipes[2][2];

@@ -16,6 +16,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/random.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -221,6 +222,7 @@ static void signals(void) {
 // It copies the file that it is given, and then its input, to its output.
 int main(int count, char **arguments) {
     files(), memory(), threads(), waiting(), signals();
+    CHECK(getrandom(&(long){0}, sizeof(long), GRND_NONBLOCK) == sizeof(long));
     FILE *file = fopen(arguments[count - 1], "r");
     for (int byte; file && ((byte = fgetc(file)) != EOF || (byte = getchar()) != EOF);) putchar(byte);
     fprintf(stderr, "%d failures\n", failures);

@@ -135,3 +135,11 @@ fn regvault_pays_for_a_miss_in_the_clb_and_not_for_a_hit() {
     });
     assert!(hits <= 1 && misses >= 5, "{hits}, {misses}");
 }
+
+#[test]
+fn a_mechanism_does_not_own_the_fetch_of_its_instructions() {
+    let mut machine = looping(&[0xdac7_8841; 200], "");
+    machine.run_until(&Limits::default().instructions(200));
+    let report = counts(&machine);
+    assert!(report.causes["icache"] > 0 && !report.mechanisms["regvault"].causes.contains_key("icache"));
+}

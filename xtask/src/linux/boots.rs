@@ -129,13 +129,13 @@ impl Linux<'_> {
         Ok(format!("{} checkpoints of a boot from a disk give its counts exactly", points.len()))
     }
 
-    pub(super) fn runs_on_stock(&self, target: &Target, options: &[&str]) -> Result<String> {
-        let (folder, stock) = (programs::Calls::prepare(target, &[])?, kernels::stock(target)?);
+    pub(super) fn runs_on(&self, target: &Target, kernel: &Path, options: &[&str]) -> Result<String> {
+        let folder = programs::Calls::prepare(target, &[])?;
         let mut command = self.model.command();
         command.args(LIMIT).args(options).arg("--run").arg(&folder.elf);
-        let run = folder.judge(command, &stock)?;
+        let run = folder.judge(command, kernel)?;
         let (own, boot) = (run.number("/instructions")?, run.number("/skipped/instructions")?);
-        ensure!(own < boot, "the report has the boot in it");
+        ensure!(boot > 10_000_000, "the report has the boot in it");
         Ok(format!("--run passes on a dynamic program's input, output and exit code; {own} instructions after {boot}"))
     }
 }

@@ -51,7 +51,10 @@ const CHECKS: &[(Group, &str, Check)] = &[
     (Group::Boots, "boots", |linux, target| linux.boots(target)),
     (Group::Boots, "shell", |linux, target| linux.shell(target)),
     (Group::Boots, "checkpoints", |linux, target| linux.resumes(target)),
-    (Group::Boots, "--run", |linux, target| linux.runs_on_stock(target, &[])),
+    (Group::Boots, "--run, stock", |linux, target| linux.runs_on(target, &kernels::stock(target)?, &[])),
+    (Group::Boots, "--run, small", |linux, target| {
+        linux.runs_on(target, &kernels::small(target, linux.jobs)?.join("Image"), &[])
+    }),
     (Group::Programs, "system calls", |linux, target| linux.system_calls(target)),
     (Group::Programs, "CoreMark", |linux, target| linux.coremark(target)),
     (Group::Programs, "Mbed TLS", |linux, target| linux.mbed_tls(target)),
@@ -115,7 +118,9 @@ impl Linux<'_> {
     }
 
     pub fn sample_boots(&self) -> Result<String> {
-        tools::all(self.jobs, &TARGETS, |target| self.runs_on_stock(target, &["--fast-forward"]).map(drop))?;
+        tools::all(self.jobs, &TARGETS, |target| {
+            self.runs_on(target, &kernels::stock(target)?, &["--fast-forward"]).map(drop)
+        })?;
         Ok("Debian's kernels boot, and run a dynamic program with --run".into())
     }
 }

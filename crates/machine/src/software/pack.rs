@@ -11,8 +11,8 @@ use crate::platform::Platform;
 use crate::system::System;
 use crate::{Error, Launch};
 
-/// The kernel's log would be mixed with the program's errors. The seed spares it a wait for randomness.
-pub(super) const COMMAND_LINE: &str = "quiet random.trust_bootloader=on rdinit=/.tollgate/init";
+/// The kernel's log would be mixed with the program's errors.
+pub(super) const COMMAND_LINE: &str = "quiet rdinit=/.tollgate/init";
 const WORK: &str = "/work";
 /// Those of `init.c`.
 const MOST_COMMAND_BYTES: usize = 1 << 18;

@@ -85,7 +85,7 @@ impl Pipeline {
                 break Position(op.into());
             }
             let shape = run.port.shape(batch.bits[usize::from(op)], self.pc);
-            self.fetch(run, shape.owner);
+            self.fetch(run);
             self.issue(run, &shape, op);
             retirement = Some(self.elapsed(run));
             if self.finish(run, &shape, op) {
@@ -102,9 +102,11 @@ impl Pipeline {
     }
 
     #[inline(always)]
-    fn fetch(&mut self, run: &mut Run<impl Port>, owner: Owner) {
+    fn fetch(&mut self, run: &mut Run<impl Port>) {
         if self.pc / LINE_SIZE != self.line {
             self.line = self.pc / LINE_SIZE;
+            // Only a range owns a miss: the line is needed whichever instruction comes first in it.
+            let owner = run.port.shape(0, self.pc).owner;
             run.port.ask(Query::Fetch { pc: self.pc, at: self.elapsed(run), owner });
         }
     }
@@ -240,7 +242,7 @@ impl Pipeline {
         let bits = batch.bits.get(usize::from(op));
         let owner = run.port.shape(bits.copied().unwrap_or(0), self.pc).owner;
         match bits {
-            Some(_) => self.fetch(run, owner),
+            Some(_) => self.fetch(run),
             None => _ = run.port.ask(Query::TranslateFetch { at: self.elapsed(run), owner }),
         }
         if self.missing != 0 {
