@@ -126,3 +126,11 @@ fn what_is_unsound_is_refused_with_its_line() {
         assert!(why.starts_with("`f` ") && why.contains(cure), "{why}");
     }
 }
+
+#[test]
+fn a_name_may_have_any_bytes_and_a_line_several_statements() {
+    let body = "sd ra,8(sp)\n1: lr.d a5,0(a0); sc.d a4,ra,0(a0)\ncall g\nld ra,8(sp)\naddi sp,sp,16\nret";
+    let text = format!(".type \u{c3}\u{a0}, @function\n\u{c3}\u{a0}:\n{body}\n.size \u{c3}\u{a0}, 4");
+    let protected = protect_return_addresses(&text, Isa::Rv64, &|_| true).unwrap();
+    assert_eq!((protected.sites, protected.text.matches(NAMES[1].0).count()), (2, 2));
+}

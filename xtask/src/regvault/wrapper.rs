@@ -55,7 +55,8 @@ impl RegVault<'_> {
             ("", "arch/any/kernel/vdso/user.c", 0, "2 sites"),
             ("", "arch/any/kernel/vdso/user.c -D__KERNEL__", 0, ""),
             ("", "throws.cc", 125, "throws.cc:3: cannot protect this soundly: `_Z5guardv` uses exceptions"),
-            ("--skip-functions *guard*", "throws.cc", 0, ""),
+            ("--skip-functions *guard*", "throws.cc", 0, "0 sites"),
+            ("", "main.c -mabi=ilp32", 125, "32-bit"),
             ("", "main.c -flto", 125, "-flto"),
             ("", "absent.c", 1, "absent.c"),
         ];

@@ -56,8 +56,8 @@ pub(crate) struct Function<'a> {
 
 /// A line without its comment, as its first word and the rest.
 pub(crate) fn split(line: &str, isa: Isa) -> (&str, &str) {
-    let code = line.split(if isa == Isa::Rv64 { "#" } else { "//" }).next().unwrap_or_default().trim();
-    code.split_once(char::is_whitespace).map_or((code, ""), |(first, rest)| (first, rest.trim()))
+    let code = line.split(if isa == Isa::Rv64 { "#" } else { "//" }).next().unwrap_or_default().trim_ascii();
+    code.split_once([' ', '\t']).map_or((code, ""), |(first, rest)| (first, rest.trim_ascii()))
 }
 
 pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -104,7 +104,7 @@ pub(crate) fn functions<'a>(lines: &[&'a str], isa: Isa) -> Vec<Function<'a>> {
     let (mut found, mut declared, mut open) = (Vec::new(), None, None);
     for (index, line) in lines.iter().enumerate().filter(|(index, _)| !is_inline[*index]) {
         let (first, rest) = split(line, isa);
-        let name = rest.split(',').next().map(str::trim);
+        let name = rest.split(',').next().map(str::trim_ascii);
         match open {
             None if first == ".type" && rest.ends_with("function") => declared = name,
             None if declared.is_some() && first.strip_suffix(':') == declared => open = declared.zip(Some(index)),
@@ -130,7 +130,8 @@ fn read_code<'a>(
     // A jump to the function's own name is a tail call.
     for line in range.skip(1) {
         let (first, rest) = split(lines[line], isa);
-        let effect = if is_inline[line] {
+        // gcc prints an atomic loop as several statements on one line.
+        let effect = if is_inline[line] || rest.contains(';') && !first.starts_with('.') {
             // Nothing is known of it but the registers and the labels that it names.
             Effect {
                 reads_link: words(lines[line]).any(|word| ["ra", "lr", "x30", "w30"].contains(&word)),

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use instrument::{Argument, Command, Goal, Isa, Protected, Refusal};
 
 use super::tool::{Tool, assembler_options};
@@ -42,6 +42,8 @@ impl<'a> Compiler<'a> {
         selection: &'a Selection,
         is_quiet: bool,
     ) -> Result<Self> {
+        let is_narrow = |text: &str| text.starts_with("-march=rv32") || text.starts_with("-mabi=ilp32");
+        ensure!(command.options(is_narrow).is_empty(), "32-bit code is not supported; build for RV64 or AArch64");
         Ok(Compiler { tool, command, isa: tool.isa()?, protections, selection, is_quiet })
     }
 
@@ -67,7 +69,7 @@ impl<'a> Compiler<'a> {
             fs::write(&assembly, to_bytes(&protected.text))?;
             let assemble = [assembler_options(self.command), words([&"-c", &assembly, &"-o", &output])].concat();
             // clang packs an AArch64 jump table as tightly as the unprotected code allows.
-            let may_overflow = self.tool.is_clang && self.isa == Isa::Aarch64;
+            let may_overflow = self.tool.is_clang && self.isa == Isa::Aarch64 && path != Path::new("-");
             let first = if may_overflow { Some(self.tool.capture(assemble.clone())?) } else { None };
             if first.as_ref().is_some_and(|first| !first.status.success()) {
                 self.tool.run(
@@ -80,7 +82,7 @@ impl<'a> Compiler<'a> {
                 self.tool.run(assemble)?;
             }
         }
-        if !self.is_quiet && protected.sites > 0 {
+        if !self.is_quiet {
             let Protected { sites, functions, .. } = protected;
             tell(format_args!("{}: regvault-ra protects {sites} sites in {functions} functions\n", path.display()));
         }
