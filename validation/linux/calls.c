@@ -165,6 +165,10 @@ static void waiting(void) {
     int epoll = epoll_create1(0), counter = eventfd(0, EFD_NONBLOCK), timer = timerfd_create(CLOCK_MONOTONIC, 0), pair[2];
     CHECK(pipe2(ends, O_NONBLOCK) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, pair) == 0);
     FAILS(read(ends[0], &count, 1), EAGAIN);
+    struct sockaddr name;
+    socklen_t length = sizeof name;
+    CHECK(getsockname(pair[0], &name, &length) == 0 && name.sa_family == AF_UNIX && length == 2);
+    CHECK(setgid(getgid()) == 0 && setresuid(-1, geteuid(), -1) == 0);
     int watched[] = {ends[0], counter, timer, pair[0]};
     for (int i = 0; i < 4; i++) CHECK(epoll_ctl(epoll, EPOLL_CTL_ADD, watched[i], &(struct epoll_event){EPOLLIN | EPOLLET, {.u32 = i}}) == 0);
     CHECK(write(ends[1], "ab", 2) == 2 && epoll_wait(epoll, &event, 1, 0) == 1 && event.data.u32 == 0 && epoll_wait(epoll, &event, 1, 0) == 0);

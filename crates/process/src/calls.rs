@@ -38,6 +38,11 @@ impl Call {
     }
 }
 
+/// All ones leaves an id as it is.
+fn is_own_id(id: u32) -> bool {
+    id == UID || id == u32::MAX
+}
+
 impl Kernel<'_> {
     pub(crate) fn make_call(&mut self) {
         let (abi, x) = (self.abi(), self.me().registers.x);
@@ -177,6 +182,9 @@ impl Kernel<'_> {
             138 => self.rt_sigqueueinfo(i, j, c),
             139 => self.rt_sigreturn(),
             141 /* getpriority */ => Ok(20),
+            144 | 146 /* setgid, setuid */ => ensure(i == UID, EPERM).and(Ok(0)),
+            143 | 145 /* setregid, setreuid */ => ensure([i, j].into_iter().all(is_own_id), EPERM).and(Ok(0)),
+            147 | 149 /* setresuid, setresgid */ => ensure([i, j, k].into_iter().all(is_own_id), EPERM).and(Ok(0)),
             148 | 150 /* getresuid, getresgid */ => [a, b, c].into_iter().try_for_each(|at| self.put(at, &UID.to_le_bytes())).and(Ok(0)),
             153 => self.times(a),
             155 | 156 | 172 /* getpgid, getsid, getpid */ => Ok(PID.into()),
@@ -195,6 +203,7 @@ impl Kernel<'_> {
             179 => self.sysinfo(a),
             198 => self.socket(i),
             199 => self.socketpair(i, j, d),
+            204 | 205 => self.getsockname(i, b, c),
             206 /* sendto */ => self.is_socket(i).and_then(|()| self.write(i, Buffers::one(b, c), None)),
             207 => self.recvfrom(i, Buffers::one(b, c), l),
             210 => self.shutdown(i, j),
@@ -219,7 +228,7 @@ impl Kernel<'_> {
             283 /* membarrier */ => Ok(if i == 0 { 0x7f } else { 0 }),
             291 => self.statx(i, b, k, e),
             // Libraries probe for these, and do without.
-            258 | 285 | 293 | 434..=437 | 441 /* riscv_hwprobe, copy_file_range, rseq, pidfd_open, clone3, close_range, openat2, epoll_pwait2 */ => Err(ENOSYS),
+            258 | 285 | 293 | 434..=437 | 441 | 444 /* riscv_hwprobe, copy_file_range, rseq, pidfd_open, clone3, close_range, openat2, epoll_pwait2, landlock_create_ruleset */ => Err(ENOSYS),
             number => self.unknown(format_args!("system call {number}")),
         }
     }

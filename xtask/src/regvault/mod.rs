@@ -44,6 +44,7 @@ type Check = fn(&RegVault, &'static Target) -> Result<String>;
 
 const CHECKS: &[(Group, &str, Check)] = &[
     (Group::Own, "control flow", |it, target| it.flow(target)),
+    (Group::Own, "fields", |it, target| it.fields(target)),
     (Group::Own, "the wrapper", |it, target| it.wrapper(target)),
     (Group::Own, "workloads", |it, target| it.workloads(target)),
     (Group::MbedTls, "Mbed TLS", |it, target| it.mbed_tls(target)),
@@ -99,7 +100,9 @@ impl RegVault<'_> {
     /// The share of `cargo xtask check`.
     pub fn sample(&self) -> Result<String> {
         CLANG.require()?;
-        TARGETS.into_iter().try_for_each(|target| self.flow(target).and_then(|_| self.wrapper(target)).map(drop))?;
+        TARGETS
+            .into_iter()
+            .try_for_each(|target| self.flow(target).and(self.fields(target)).and(self.wrapper(target)).map(drop))?;
         Ok("protected programs work under gcc and clang, attacks fail, and what is unsound is refused".into())
     }
 }

@@ -110,6 +110,15 @@ impl RegVault<'_> {
         Ok(format!("an overwritten return address is useless; {}", self.same_output(target, &flow, RA)?))
     }
 
+    pub(super) fn fields(&self, target: &'static Target) -> Result<String> {
+        let words = [own("fields"), vec![format!("-I{}", text(files::root().join("guest/include")))]].concat();
+        let program = Program { name: "fields", words, arguments: &[], input: "" };
+        tools::all(self.jobs, &Build::all(target), |&build| {
+            self.run_protected(&program, RA, build)?.0.exited(&[0]).with_context(|| build.name())
+        })?;
+        Ok("the header's three forms hide a value, and notice a change".into())
+    }
+
     pub(super) fn workloads(&self, target: &'static Target) -> Result<String> {
         for name in MAIN.map(|workload| workload.name) {
             self.same_output(target, &Program { name, words: workload(name), arguments: &[], input: "" }, RA)?;

@@ -233,6 +233,13 @@ impl Kernel<'_> {
         ensure(matches!(self.files.get(fd)?.object, Object::Pipe { is_socket: true, .. }), ENOTSOCK)
     }
 
+    /// Neither end of a pair has a name, so the address is only `AF_UNIX`.
+    pub(crate) fn getsockname(&mut self, fd: u32, address: u64, length: u64) -> Result {
+        let room = self.is_socket(fd).and_then(|()| self.int(length))?;
+        self.put(address, &1u16.to_le_bytes()[..room.min(2) as usize])?;
+        self.put(length, &2u32.to_le_bytes()).and(Ok(0))
+    }
+
     pub(crate) fn recvfrom(&mut self, fd: u32, buffers: Buffers, flags: u32) -> Result {
         const MSG_DONTWAIT: u32 = 0x40;
         self.is_socket(fd).and(ensure(flags & !MSG_DONTWAIT == 0, EOPNOTSUPP))?;
