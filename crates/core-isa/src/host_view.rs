@@ -52,7 +52,7 @@ impl<I: Isa> Cpu<I> {
         }
     }
 
-    /// While this is on, [`Hart::volatile`] notices every store that changes memory.
+    /// While this is on, [`Cpu::volatile`] notices every store that changes memory.
     pub fn observe_stores(&mut self, observing: bool) {
         self.observing = observing;
         self.stores.clear();
