@@ -70,6 +70,17 @@ static APART long table(long x) {
     return -1;
 }
 
+// clang packs this one into bytes with no room to spare. `h0` has a register's name.
+static APART long h0(long x) { return sink = x + 1; }
+#define CASES(f) SIXTEEN(f, 1) SIXTEEN(f, 2) SIXTEEN(f, 3) FOUR(f, 40) FOUR(f, 41) FOUR(f, 42)
+#define CALLEE(n) static APART long h##n(long x) { return sink = x + n; }
+#define SHORT(n) case n % 10 + n / 10 % 10 * 4 + n / 100 * 16: return h##n(x + n);
+CASES(CALLEE)
+static APART long packed(long x) {
+    switch (h0(x) - 1) { CASES(SHORT) }
+    return -1;
+}
+
 static APART long threaded(const char *code) {
     static void *const labels[] = {&&end, &&call, &&add};
     long value = 0;
@@ -107,7 +118,7 @@ int main(void) {
     long sum = 0, (*volatile frame)(long) = frames;
     pthread_t other;
     void *result;
-    for (long x = 0; x < 400; x++) sum = (sum * 7 + table(x)) % 1000003;
+    for (long x = 0; x < 400; x++) sum = (sum * 7 + table(x) + packed(x)) % 1000003;
     pthread_create(&other, NULL, thread, (void *)5), pthread_join(other, &result);
     qsort(text, 8, 1, by_leaf), signal(SIGUSR1, handler), raise(SIGUSR1);
     printf("%ld %s %ld %ld\n", sink, text, (long)result, sum);

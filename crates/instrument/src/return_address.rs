@@ -46,7 +46,8 @@ pub fn protect_return_addresses(text: &str, isa: Isa, is_wanted: &dyn Fn(&str) -
             (protected.sites + sites, protected.functions + usize::from(sites > 0));
     }
     for (index, line) in lines.iter().enumerate() {
-        protected.text.extend([edits.get(&index).map_or(*line, String::as_str), "\n"]);
+        let edited = edits.remove(&index).or_else(|| assembly::disambiguated(line, isa));
+        protected.text.extend([edited.as_deref().unwrap_or(line), "\n"]);
     }
     Ok(protected)
 }

@@ -134,3 +134,8 @@ fn a_name_may_have_any_bytes_and_a_line_several_statements() {
     let protected = protect_return_addresses(&text, Isa::Rv64, &|_| true).unwrap();
     assert_eq!((protected.sites, protected.text.matches(NAMES[1].0).count()), (2, 2));
 }
+
+#[test]
+fn a_function_may_have_a_registers_name() {
+    gives(Isa::Aarch64, "cbz x0, .L1; b h0; .L1:; b h", "cbz x0, .L1; b (h0); .L1:; b h");
+}

@@ -191,3 +191,15 @@ pub(crate) fn place(lines: &[&str], from: usize, isa: Isa) -> Option<(String, u3
     // A folder may come before the name.
     Some((file.rsplit('"').nth(1)?.into(), line.parse().ok()?))
 }
+
+/// clang prints a call to a function such as `h0`, and then reads that name as a register's.
+pub(crate) fn disambiguated(line: &str, isa: Isa) -> Option<String> {
+    let (mnemonic @ ("b" | "bl"), target) = split(line, isa) else { return None };
+    let name = target.to_ascii_lowercase();
+    let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    let is_numbered =
+        stem != name && ["b", "h", "s", "d", "q", "v", "w", "x", "z", "p", "pn", "ip", "zt"].contains(&stem);
+    let is_register =
+        is_numbered || ["sp", "wsp", "fp", "lr", "xzr", "wzr", "za", "ffr", "vg"].contains(&name.as_str());
+    is_register.then(|| format!("\t{mnemonic} ({target})"))
+}

@@ -67,7 +67,9 @@ impl<'a> Compiler<'a> {
             file.finish()?;
         } else {
             fs::write(&assembly, to_bytes(&protected.text))?;
-            let assemble = [assembler_options(self.command), words([&"-c", &assembly, &"-o", &output])].concat();
+            // clang has already warned about inline assembly, and would now warn about its own debug information.
+            let quiet = if self.tool.is_clang { words([&"-Wa,--no-warn"]) } else { Vec::new() };
+            let assemble = [assembler_options(self.command), quiet, words([&"-c", &assembly, &"-o", &output])].concat();
             // clang packs an AArch64 jump table as tightly as the unprotected code allows.
             let may_overflow = self.tool.is_clang && self.isa == Isa::Aarch64 && path != Path::new("-");
             let first = if may_overflow { Some(self.tool.capture(assemble.clone())?) } else { None };
@@ -78,7 +80,7 @@ impl<'a> Compiler<'a> {
                 protected = self.protect(&assembly)?.map_err(|refusal| anyhow!(refusal.why))?;
                 fs::write(&assembly, to_bytes(&protected.text))?;
             }
-            if first.is_none_or(|first| !first.status.success() || !first.stderr.is_empty()) {
+            if first.is_none_or(|first| !first.status.success()) {
                 self.tool.run(assemble)?;
             }
         }
