@@ -27,9 +27,10 @@ impl Calls {
         Ok(Calls { folder, elf })
     }
 
+    /// A kernel's log may come before its errors.
     fn expect(&self, status: Option<i32>, output: &str, errors: &str) -> Result<()> {
         ensure!(
-            status == Some(3) && output == "a file\nits input\n" && errors.starts_with("0 failures\n"),
+            status == Some(3) && output == "a file\nits input\n" && errors.lines().any(|line| line == "0 failures"),
             "{status:?}\n{output}{errors}"
         );
         Ok(())
