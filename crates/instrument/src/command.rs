@@ -38,13 +38,25 @@ pub enum Argument {
 impl Argument {
     /// Whether it is C or C++.
     pub fn is_source(&self) -> bool {
+        self.is_in(&LANGUAGES, &EXTENSIONS)
+    }
+
+    fn is_in(&self, languages: &[&str], extensions: &[&str]) -> bool {
         match self {
-            Argument::Input(_, Some(language)) => LANGUAGES.contains(&language.as_str()),
-            Argument::Input(path, None) => {
-                EXTENSIONS.iter().any(|known| path.extension().is_some_and(|it| it == *known))
-            }
+            Argument::Input(_, Some(language)) => languages.contains(&language.as_str()),
+            Argument::Input(path, None) => extensions.iter().any(|known| path.extension().is_some_and(|it| it == *known)),
             Argument::Option(_) => false,
         }
+    }
+
+    /// Whether it is C.
+    pub fn is_c(&self) -> bool {
+        self.is_in(&["c"], &["c"]) || self.is_preprocessed()
+    }
+
+    /// Whether it is C that has been through the preprocessor.
+    pub fn is_preprocessed(&self) -> bool {
+        self.is_in(&["cpp-output"], &["i"])
     }
 
     /// As it would be written.

@@ -1,22 +1,21 @@
-//! From a stock compiler's output to protected code. It works on text and bytes, and runs no tool.
+//! From a stock compiler's output to protected code. It works on text and bytes, and runs no tool but libclang.
 
 mod assembly;
+mod cipher;
 mod command;
+mod isa;
 mod layout;
 mod return_address;
+mod source;
+mod spill;
 
+pub use assembly::for_clang;
 pub use command::{Argument, Command, Goal};
+pub use isa::Isa;
 pub use layout::{Member, archive_members, lead, pad_object};
 pub use return_address::protect_return_addresses;
-
-/// An instruction set.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Isa {
-    /// RV64.
-    Rv64,
-    /// AArch64.
-    Aarch64,
-}
+pub use source::{MARK, Policy, Rewritten, protect_source};
+pub use spill::{DUMP_OPTIONS, has_ciphers, protect_spills, split_dump};
 
 /// A file after a protection.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -27,6 +26,8 @@ pub struct Protected {
     pub sites: usize,
     /// The functions that have some.
     pub functions: usize,
+    /// What stays unprotected.
+    pub warnings: Vec<Refusal>,
 }
 
 /// What cannot be protected soundly.

@@ -6,15 +6,8 @@
 use std::collections::BTreeMap;
 
 use crate::assembly::{self, Function, Slot, split, words};
+use crate::cipher::{Cipher, Key};
 use crate::{Isa, Protected, Refusal};
-
-/// `cre` and `crd` on the link register, over all its bytes, with key t.
-fn ciphers(isa: Isa) -> [&'static str; 2] {
-    match isa {
-        Isa::Rv64 => ["\t.insn r 0x6b, 0, 0x70, ra, ra, sp", "\t.insn r 0x6b, 0, 0x71, ra, ra, sp"],
-        Isa::Aarch64 => ["\t.inst 0xdac783fe", "\t.inst 0xdad783fe"],
-    }
-}
 
 /// A word that shows code which cannot be protected, what that code does, and the cure.
 const UNSOUND: [(&str, &str, &str); 5] = [
@@ -46,8 +39,7 @@ pub fn protect_return_addresses(text: &str, isa: Isa, is_wanted: &dyn Fn(&str) -
             (protected.sites + sites, protected.functions + usize::from(sites > 0));
     }
     for (index, line) in lines.iter().enumerate() {
-        let edited = edits.remove(&index).or_else(|| assembly::disambiguated(line, isa));
-        protected.text.extend([edited.as_deref().unwrap_or(line), "\n"]);
+        protected.text.extend([edits.remove(&index).as_deref().unwrap_or(line), "\n"]);
     }
     Ok(protected)
 }
@@ -85,7 +77,8 @@ fn protect(function: &Function, lines: &[&str], isa: Isa, edits: &mut Edits) -> 
             return Err(format!("{what}; {cure}"));
         }
     }
-    let ([saves, restores], [encrypt, decrypt], code) = (find_sites(function)?, ciphers(isa), &function.code);
+    let ciphers = [false, true].map(|decrypts| Cipher::whole(decrypts, Key::Return).line(isa, isa.link(), isa.stack_pointer()));
+    let ([saves, restores], [encrypt, decrypt], code) = (find_sites(function)?, [&*ciphers[0], &ciphers[1]], &function.code);
     let Some(&(_, first)) = saves.first() else { return Ok(0) };
     // `__builtin_return_address` and `-pg` read it after it is saved.
     let is_read_later = |at: usize| function.while_link_lasts(&code[at].next).any(|at| code[at].effect.reads_link);
@@ -118,7 +111,7 @@ fn protect(function: &Function, lines: &[&str], isa: Isa, edits: &mut Edits) -> 
 }
 
 /// `backtrace` and `pthread_exit` then stop at this frame, and do not follow a ciphertext.
-fn hide_from_unwinder(function: &Function, lines: &[&str], isa: Isa, edits: &mut Edits) {
+pub(crate) fn hide_from_unwinder(function: &Function, lines: &[&str], isa: Isa, edits: &mut Edits) {
     let names = if isa == Isa::Rv64 { ["1", "ra"] } else { ["30", "w30"] };
     for index in function.lines.clone() {
         if let (".cfi_offset", rest) = split(lines[index], isa)

@@ -137,5 +137,10 @@ fn a_name_may_have_any_bytes_and_a_line_several_statements() {
 
 #[test]
 fn a_function_may_have_a_registers_name() {
-    gives(Isa::Aarch64, "cbz x0, .L1; b h0; .L1:; b h", "cbz x0, .L1; b (h0); .L1:; b h");
+    assert_eq!(instrument::for_clang("b h0\nb h\n", Isa::Aarch64), "\tb (h0)\nb h\n");
+}
+
+#[test]
+fn inline_assembly_keeps_the_extensions_that_it_asked_for() {
+    assert!(instrument::for_clang("//APP\nldadd w8, w8, [x0]\n", Isa::Aarch64).starts_with("\t.arch_extension lse\n"));
 }

@@ -70,7 +70,7 @@ pub struct CompareOptions {
 
 #[derive(clap::Args)]
 pub struct CcOptions {
-    /// With commas between them: regvault-ra, or none
+    /// With commas between them: regvault-ra, regvault-fp, regvault-data, regvault-full (all three), or none
     #[arg(long, value_name = "LIST", value_delimiter = ',', required_unless_present = "layout")]
     pub protect: Vec<String>,
     /// When linking, place the code as this number says
@@ -85,9 +85,15 @@ pub struct CcOptions {
     /// Protect only these functions, by their symbols
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub only_functions: Vec<String>,
-    /// Leave these out. In any of the four lists, `@FILE` reads one pattern from each line
+    /// Leave these out
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub skip_functions: Vec<String>,
+    /// Protect only the function pointers in these structures
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub only_structs: Vec<String>,
+    /// Leave these out. In any of the six lists, `@FILE` reads one pattern from each line
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub skip_structs: Vec<String>,
     /// Do not print how many sites were protected
     #[arg(long)]
     pub quiet: bool,

@@ -68,8 +68,12 @@ fn effect<'a>(isa: Isa, (mnemonic, operands): (&'a str, &'a str)) -> Effect<'a> 
     if isa == Isa::Rv64 { riscv::effect(mnemonic, operands) } else { aarch64::effect(mnemonic, operands) }
 }
 
+pub(crate) fn flow<'a>(isa: Isa, statement: (&'a str, &'a str)) -> Flow<'a> {
+    effect(isa, statement).flow
+}
+
 /// Whether each line is the programmer's own, from an `asm`.
-fn inline_lines(lines: &[&str]) -> Vec<bool> {
+pub(crate) fn inline_lines(lines: &[&str]) -> Vec<bool> {
     let mut is_inline = false;
     let follow = |line: &&str| {
         match line.trim().strip_prefix(['#', '/']).map(|comment| comment.trim_start_matches(['/', ' '])) {
@@ -193,7 +197,7 @@ pub(crate) fn place(lines: &[&str], from: usize, isa: Isa) -> Option<(String, u3
 }
 
 /// clang prints a call to a function such as `h0`, and then reads that name as a register's.
-pub(crate) fn disambiguated(line: &str, isa: Isa) -> Option<String> {
+fn disambiguated(line: &str, isa: Isa) -> Option<String> {
     let (mnemonic @ ("b" | "bl"), target) = split(line, isa) else { return None };
     let name = target.to_ascii_lowercase();
     let stem = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
@@ -202,4 +206,14 @@ pub(crate) fn disambiguated(line: &str, isa: Isa) -> Option<String> {
     let is_register =
         is_numbered || ["sp", "wsp", "fp", "lr", "xzr", "wzr", "za", "ffr", "vg"].contains(&name.as_str());
     is_register.then(|| format!("\t{mnemonic} ({target})"))
+}
+
+/// Assembly that clang has printed, in a form that it reads back.
+pub fn for_clang(text: &str, isa: Isa) -> String {
+    // It has checked the instructions of inline assembly, and leaves out the directives that allowed them.
+    const EXTENSIONS: &str = "lse crc crypto sha3 sm4 ras rcpc pauth memtag sve sve2 fp simd rng tlb-rmi pan pan-rwv ccpp";
+    let has_inline = isa == Isa::Aarch64 && text.contains("//APP");
+    let mut all: String = EXTENSIONS.split(' ').filter(|_| has_inline).flat_map(|it| ["\t.arch_extension ", it, "\n"]).collect();
+    text.lines().for_each(|line| all.extend([disambiguated(line, isa).as_deref().unwrap_or(line), "\n"]));
+    all
 }

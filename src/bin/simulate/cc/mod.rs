@@ -2,6 +2,7 @@
 
 mod compile;
 mod link;
+mod rewrite;
 mod selection;
 mod tool;
 
@@ -16,21 +17,14 @@ use compile::Compiler;
 use selection::Selection;
 use tool::{Failed, Tool};
 
-const RESERVED: [&str; 9] = [
-    "regvault-fp",
-    "regvault-data",
-    "regvault-full",
-    "shadow-inline",
-    "shadow-func",
-    "shadow-sealpk-wr",
-    "shadow-sealpk",
-    "shadow-mprotect",
-    "ummu",
-];
+const RESERVED: [&str; 6] = ["shadow-inline", "shadow-func", "shadow-sealpk-wr", "shadow-sealpk", "shadow-mprotect", "ummu"];
+const CHOICES: &str = "regvault-ra, regvault-fp, regvault-data, regvault-full or none";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Protections {
     return_addresses: bool,
+    function_pointers: bool,
+    fields: bool,
 }
 
 impl Protections {
@@ -39,14 +33,29 @@ impl Protections {
         for name in names {
             match name.as_str() {
                 "regvault-ra" => it.return_addresses = true,
+                "regvault-fp" => it.function_pointers = true,
+                "regvault-data" => it.fields = true,
+                "regvault-full" => (it.return_addresses, it.function_pointers, it.fields) = (true, true, true),
                 "none" => ensure!(names.len() == 1, "--protect none cannot go with a protection; leave one out"),
                 _ if RESERVED.contains(&name.as_str()) => {
-                    return Err(crate::setup::not_yet(&format!("--protect {name}"), "use regvault-ra"));
+                    return Err(crate::setup::not_yet(&format!("--protect {name}"), &format!("choose {CHOICES}")));
                 }
-                _ => bail!("there is no protection `{name}`; choose regvault-ra or none"),
+                _ => bail!("there is no protection `{name}`; choose {CHOICES}"),
             }
         }
         Ok(it)
+    }
+
+    fn rewrites_source(self) -> bool {
+        self.function_pointers || self.fields
+    }
+
+    /// `__rand__` is always defined, so that one source gives every build.
+    fn macros(self, is_protected: bool) -> Vec<OsString> {
+        match self.fields && is_protected {
+            true => vec![format!("-D__rand__={}", instrument::MARK).into(), "-D__REGVAULT_DATA__".into()],
+            false => vec!["-D__rand__=".into()],
+        }
     }
 }
 
@@ -60,6 +69,13 @@ pub fn cc(options: &CcOptions) -> Result<i32> {
 
 fn build(options: &CcOptions) -> Result<()> {
     let (protections, selection) = (Protections::parse(&options.protect)?, Selection::new(options)?);
+    ensure!(
+        protections.function_pointers || options.only_structs.len() + options.skip_structs.len() == 0,
+        "the lists of structures are for regvault-fp; add that, or leave them out"
+    );
+    if protections.rewrites_source() {
+        rewrite::choose_libclang(&Tool::without_launcher(&options.command)[0]);
+    }
     let (tool, mut command) = Tool::parse(&options.command)?;
     let inputs = command.arguments.iter().filter(|argument| matches!(argument, Argument::Input(..))).count();
     let has_work =
@@ -67,7 +83,8 @@ fn build(options: &CcOptions) -> Result<()> {
     // The compiler itself refuses one output for several objects.
     let is_wrong = command.goal != Goal::Link && command.output.is_some() && inputs > 1;
     if command.goal == Goal::Nothing || inputs == 0 || !has_work || is_wrong {
-        return tool.run_unchanged(&options.command);
+        let macros = if command.arguments.iter().any(Argument::is_source) { protections.macros(true) } else { Vec::new() };
+        return tool.run_unchanged(&[&options.command[..], &macros].concat());
     }
     ensure!(
         command.options(|text| text.starts_with("-flto")).is_empty() || command.has("-fno-lto"),
@@ -77,7 +94,9 @@ fn build(options: &CcOptions) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let mut arguments = command.arguments.clone();
     if arguments.iter().any(Argument::is_source) {
-        let compiler = Compiler::new(&tool, &command, protections, &selection, options.quiet)?;
+        Compiler::check_width(&command)?;
+        let (isa, is_quiet) = (tool.isa()?, options.quiet);
+        let compiler = Compiler { tool: &tool, command: &command, isa, protections, selection: &selection, is_quiet };
         for (index, argument) in arguments.iter_mut().enumerate().filter(|(_, argument)| argument.is_source()) {
             let object = compiler.compile(argument, &scratch.path().join(index.to_string()))?;
             *argument = Argument::Input(object, None);

@@ -1,4 +1,4 @@
-//! Which files and functions are protected.
+//! Which files, functions and structures are protected.
 
 use std::path::Path;
 
@@ -61,6 +61,7 @@ fn matches_path(pattern: &Pattern, path: &Path) -> bool {
 pub struct Selection {
     files: Filter,
     functions: Filter,
+    structures: Filter,
 }
 
 impl Selection {
@@ -68,18 +69,29 @@ impl Selection {
         Ok(Selection {
             files: Filter::new(&options.only_files, &options.skip_files)?,
             functions: Filter::new(&options.only_functions, &options.skip_functions)?,
+            structures: Filter::new(&options.only_structs, &options.skip_structs)?,
         })
     }
 
-    pub fn has_file(&self, source: &Path, command: &Command) -> bool {
+    pub fn is_outside_kernel(source: &Path, command: &Command) -> bool {
         let is_in = |place: &&str| {
             Pattern::new(place)
                 .is_ok_and(|it| matches_path(&it, source) || matches_path(&it, &command.output_of(source)))
         };
-        let is_outside = OUTSIDE_THE_KERNEL.iter().any(is_in) || OUTSIDE_MACROS.iter().any(|it| command.has(it));
+        command.has("-D__KERNEL__") && (OUTSIDE_THE_KERNEL.iter().any(is_in) || OUTSIDE_MACROS.iter().any(|it| command.has(it)))
+    }
+
+    pub fn has_file(&self, source: &Path) -> bool {
         let absolute = std::path::absolute(source).unwrap_or(source.into());
-        !(is_outside && command.has("-D__KERNEL__"))
-            && self.files.passes(|pattern| matches_path(pattern, source) || matches_path(pattern, &absolute))
+        self.files.passes(|pattern| matches_path(pattern, source) || matches_path(pattern, &absolute))
+    }
+
+    pub fn has_structure(&self, name: &str) -> bool {
+        self.structures.passes(|pattern| pattern.matches(name))
+    }
+
+    pub fn names_structures(&self) -> bool {
+        !self.structures.only.is_empty()
     }
 
     /// `f.constprop.0` is a copy of `f`.

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
-use std::process::{self, Output, Stdio};
+use std::process::{self, ExitStatus, Output, Stdio};
 use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -29,7 +29,7 @@ pub struct Tool {
     pub is_linker: bool,
     pub is_clang: bool,
     /// What it compiles for.
-    triple: String,
+    pub triple: String,
 }
 
 /// Puts each `@FILE`'s words in its place.
@@ -49,13 +49,21 @@ fn expand(words: &[OsString], files: &mut usize) -> Result<Vec<OsString>> {
     Ok(all)
 }
 
+pub fn words<const N: usize>(words: [&dyn AsRef<OsStr>; N]) -> Vec<OsString> {
+    words.map(|word| word.as_ref().into()).into()
+}
+
 fn name(program: &OsStr) -> String {
     Path::new(program).file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 impl Tool {
+    pub fn without_launcher(words: &[OsString]) -> &[OsString] {
+        &words[usize::from(words.len() > 1 && LAUNCHERS.contains(&name(&words[0]).as_str()))..]
+    }
+
     pub fn parse(words: &[OsString]) -> Result<(Tool, Command)> {
-        let words = &words[usize::from(words.len() > 1 && LAUNCHERS.contains(&name(&words[0]).as_str()))..];
+        let words = Tool::without_launcher(words);
         let is_linker = name(&words[0]).split(['-', '.']).any(|part| part == "ld");
         let command = Command::parse(expand(&words[1..], &mut 0)?, is_linker);
         let mut tool = Tool { program: words[0].clone(), is_linker, is_clang: false, triple: String::new() };
@@ -94,7 +102,10 @@ impl Tool {
     }
 
     pub fn run(&self, arguments: impl IntoIterator<Item = OsString>) -> Result<()> {
-        let status = self.command(arguments).status().with_context(|| self.missing())?;
+        Tool::check(self.command(arguments).status().with_context(|| self.missing())?)
+    }
+
+    pub fn check(status: ExitStatus) -> Result<()> {
         if status.success() { Ok(()) } else { Err(Failed(status.code().unwrap_or(1)).into()) }
     }
 
