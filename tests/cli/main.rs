@@ -293,11 +293,10 @@ fn wrong_usage_is_2() {
 fn reserved_names_say_that_they_are_not_supported_yet() {
     let folder = Folder::new();
     let help = stdout(&folder.run("--help").success());
-    let commands = ["sweep p.toml --out o", "reproduce sealpk"];
-    for command in commands {
-        folder.fails(command, 125, &["not supported yet"]);
-        assert!(!help.contains(&format!("  {} ", command.split(' ').next().unwrap())));
-    }
+    folder.fails("sweep p.toml --out o", 125, &["not supported yet"]);
+    assert!(!help.contains("  sweep "));
+    folder.fails("reproduce ummu --out o", 125, &["ummu", "not supported yet"]);
+    folder.fails("reproduce other --out o", 125, &["no paper `other`", "regvault"]);
     folder.fails("seven.elf --what-if regvault-ra", 125, &["--what-if", "not supported yet"]);
     folder.fails("cc --protect ummu -- gcc -c a.c", 125, &["ummu", "not supported yet"]);
     assert!(!help.contains("--what-if"));

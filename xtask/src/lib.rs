@@ -1,9 +1,8 @@
 //! The developer commands behind `cargo xtask`. They drive the `simulate` binary. Of its crates they use only
-//! the list of AArch64 encodings.
+//! `guests` and the list of AArch64 encodings.
 
 mod aarch64;
 mod check;
-mod debian;
 mod files;
 mod guest;
 mod linux;
@@ -19,6 +18,7 @@ mod tools;
 mod validate;
 
 use clap::Parser;
+use guests::debian;
 
 /// Developer commands for Tollgate
 #[derive(Parser)]

@@ -57,7 +57,9 @@ impl Cipher {
     pub fn in_c(self, isa: Isa) -> String {
         let kind = if self.decrypts && self.end - self.start < 7 { "__volatile__" } else { "" };
         match isa {
-            Isa::Rv64 => format!(r#"__asm__ {kind}("{}" : "=r"(value) : "r"(value), "r"(tweak))"#, self.rv64("%0, %1, %2")),
+            Isa::Rv64 => {
+                format!(r#"__asm__ {kind}("{}" : "=r"(value) : "r"(value), "r"(tweak))"#, self.rv64("%0, %1, %2"))
+            }
             Isa::Aarch64 => format!(
                 r#"__asm__ {kind}(".inst {:#x} | (.Lregvault_%1 << 5) | .Lregvault_%0" : "+r"(value) : "r"(tweak))"#,
                 self.aarch64()

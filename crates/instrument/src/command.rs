@@ -44,7 +44,9 @@ impl Argument {
     fn is_in(&self, languages: &[&str], extensions: &[&str]) -> bool {
         match self {
             Argument::Input(_, Some(language)) => languages.contains(&language.as_str()),
-            Argument::Input(path, None) => extensions.iter().any(|known| path.extension().is_some_and(|it| it == *known)),
+            Argument::Input(path, None) => {
+                extensions.iter().any(|known| path.extension().is_some_and(|it| it == *known))
+            }
             Argument::Option(_) => false,
         }
     }

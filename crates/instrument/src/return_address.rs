@@ -77,8 +77,10 @@ fn protect(function: &Function, lines: &[&str], isa: Isa, edits: &mut Edits) -> 
             return Err(format!("{what}; {cure}"));
         }
     }
-    let ciphers = [false, true].map(|decrypts| Cipher::whole(decrypts, Key::Return).line(isa, isa.link(), isa.stack_pointer()));
-    let ([saves, restores], [encrypt, decrypt], code) = (find_sites(function)?, [&*ciphers[0], &ciphers[1]], &function.code);
+    let ciphers =
+        [false, true].map(|decrypts| Cipher::whole(decrypts, Key::Return).line(isa, isa.link(), isa.stack_pointer()));
+    let ([saves, restores], [encrypt, decrypt], code) =
+        (find_sites(function)?, [&*ciphers[0], &ciphers[1]], &function.code);
     let Some(&(_, first)) = saves.first() else { return Ok(0) };
     // `__builtin_return_address` and `-pg` read it after it is saved.
     let is_read_later = |at: usize| function.while_link_lasts(&code[at].next).any(|at| code[at].effect.reads_link);

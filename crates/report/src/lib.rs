@@ -36,7 +36,7 @@ pub use comparison::{Comparison, Layout};
 pub use counters::Counters;
 pub use exit::{Exit, Reason};
 pub use json::{Error, SCHEMA};
-pub use overhead::Overhead;
+pub use overhead::{Overhead, relative_change};
 pub use region::Region;
 
 /// A map from names that keeps the order of insertion.

@@ -43,16 +43,21 @@ fn student(freedom: f64) -> f64 {
     FIRST.get((freedom + 1e-9).max(1.0) as usize - 1).copied().unwrap_or(expansion)
 }
 
-/// Half the interval of the ratio of the means: Welch's, over the logarithm of that ratio.
-fn margin(sides: [&[&Report]; 2]) -> Option<f64> {
-    let spread = |runs: &[&Report]| {
-        let (count, centre) = (runs.len() as f64, mean(runs, |run| run.cycles));
-        let squares: f64 = runs.iter().map(|run| (run.cycles as f64 / centre - 1.0).powi(2)).sum();
-        (runs.len() > 1 && centre > 0.0).then_some((squares / (count - 1.0) / count, count - 1.0))
+/// The second mean over the first, less one, in percent; and half its 95% interval, which is Welch's over the logarithm of
+/// that ratio, and takes two samples of each.
+pub fn relative_change(baseline: &[f64], protected: &[f64]) -> (f64, Option<f64>) {
+    let centre = |samples: &[f64]| samples.iter().sum::<f64>() / samples.len() as f64;
+    let spread = |samples: &[f64]| {
+        let (count, centre) = (samples.len() as f64, centre(samples));
+        let squares: f64 = samples.iter().map(|sample| (sample / centre - 1.0).powi(2)).sum();
+        (samples.len() > 1 && centre > 0.0).then_some((squares / (count - 1.0) / count, count - 1.0))
     };
-    let ((one, first), (other, second)) = (spread(sides[0])?, spread(sides[1])?);
-    let variance = one + other;
-    Some(student(variance.powi(2) / (one * one / first + other * other / second)) * variance.sqrt())
+    let percent = crate::ratio(100.0 * (centre(protected) - centre(baseline)), centre(baseline));
+    let half = spread(baseline).zip(spread(protected)).map(|((one, first), (other, second))| {
+        let variance = one + other;
+        (100.0 + percent) * (student(variance.powi(2) / (one * one / first + other * other / second)) * variance.sqrt())
+    });
+    (percent, half)
 }
 
 fn owned(run: &Report, cause: &str) -> u64 {
@@ -89,8 +94,8 @@ impl Overhead {
         functions.sort_by_key(|_, cycles| std::cmp::Reverse(cycles.abs()));
         functions.truncate(MOST_FUNCTIONS);
 
-        let percent = crate::ratio(100.0 * change(&|run| run.cycles), mean(baseline, |run| run.cycles));
-        let half = margin([baseline, protected]).map(|margin| (100.0 + percent) * margin);
+        let cycles = |runs: &[&Report]| runs.iter().map(|run| run.cycles as f64).collect::<Vec<_>>();
+        let (percent, half) = relative_change(&cycles(baseline), &cycles(protected));
         let (direct_cycles, indirect_cycles) = (mechanisms.values().sum(), causes.values().sum());
         Overhead {
             percent,

@@ -42,10 +42,10 @@ pub enum Command {
     Compare(Box<CompareOptions>),
     /// Compile or link with protections, or in another layout; usable as CC
     Cc(CcOptions),
+    /// Run a paper's experiments, and give our figures beside its own
+    Reproduce(ReproduceOptions),
     #[command(hide = true, disable_help_flag = true)]
     Sweep(Ignored),
-    #[command(hide = true, disable_help_flag = true)]
-    Reproduce(Ignored),
 }
 
 // The arguments of a subcommand that is not supported yet.
@@ -53,6 +53,18 @@ pub enum Command {
 pub struct Ignored {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
     _arguments: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct ReproduceOptions {
+    /// regvault
+    pub paper: String,
+    /// Where to write results.csv
+    #[arg(long, value_name = "FOLDER")]
+    pub out: PathBuf,
+    /// How many are built or run at once [default: one for each processor]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZero<usize>>,
 }
 
 #[derive(clap::Args)]

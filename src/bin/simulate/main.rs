@@ -9,6 +9,7 @@ mod input;
 mod interrupt;
 mod keys;
 mod output;
+mod reproduce;
 mod run;
 mod setup;
 mod stdin;
@@ -32,7 +33,7 @@ fn main() -> ExitCode {
         (Some(Command::Compare(options)), _) => compare::compare(&options),
         (Some(Command::Cc(options)), _) => cc::cc(&options),
         (Some(Command::Sweep(_)), _) => Err(setup::not_yet("`simulate sweep`", "loop over --set with --json")),
-        (Some(Command::Reproduce(_)), _) => Err(setup::not_yet("`simulate reproduce`", "try `simulate demo`")),
+        (Some(Command::Reproduce(options)), _) => reproduce::reproduce(&options),
         // After an option, clap takes a subcommand's name for the program.
         (None, Some(path)) if path.as_os_str() == "demo" => run::run(Program::Demo, &args.options),
         (None, Some(path)) if path.as_os_str() == "keys" => keys::list(&args.options.config).map(|()| 0),

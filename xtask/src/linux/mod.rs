@@ -3,15 +3,15 @@
 mod boots;
 mod costs;
 mod images;
-mod kernels;
 mod programs;
 mod speed;
-pub mod target;
 mod torture;
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use guests::kernels;
+pub use guests::target;
 
 use crate::runner::{Model, ModelOption};
 use crate::tools::{self, JobsOption};

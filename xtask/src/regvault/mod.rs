@@ -1,5 +1,7 @@
 //! `cargo xtask regvault`: what `simulate cc` protects still works, and `simulate compare` says how sure it is.
 
+mod data;
+mod kernels;
 mod layouts;
 mod programs;
 mod wrapper;
@@ -22,6 +24,8 @@ enum Group {
     Sqlite,
     /// How often the interval of a program against itself holds zero
     Layouts,
+    /// The paper's attacks on a plain and a protected kernel, which are built once
+    Attacks,
 }
 
 #[derive(clap::Args)]
@@ -45,11 +49,13 @@ type Check = fn(&RegVault, &'static Target) -> Result<String>;
 const CHECKS: &[(Group, &str, Check)] = &[
     (Group::Own, "control flow", |it, target| it.flow(target)),
     (Group::Own, "fields", |it, target| it.fields(target)),
+    (Group::Own, "structures", |it, target| it.structures(target)),
     (Group::Own, "the wrapper", |it, target| it.wrapper(target)),
     (Group::Own, "workloads", |it, target| it.workloads(target)),
     (Group::MbedTls, "Mbed TLS", |it, target| it.mbed_tls(target)),
     (Group::Sqlite, "SQLite", |it, target| it.sqlite(target)),
     (Group::Layouts, "layouts", |it, target| it.coverage(target)),
+    (Group::Attacks, "attacks on Linux", |it, target| it.attacks(target)),
 ];
 
 pub fn run(options: &Options) -> Result<()> {
@@ -76,6 +82,10 @@ impl Build {
             .collect()
     }
 
+    fn clang(target: &'static Target) -> Vec<Build> {
+        Build::all(target).into_iter().filter(|build| build.is_clang).collect()
+    }
+
     fn words(self) -> Vec<String> {
         let compiler = match self.is_clang {
             true => vec![CLANG.name.into(), format!("--target={}", self.target.triple)],
@@ -100,9 +110,9 @@ impl RegVault<'_> {
     /// The share of `cargo xtask check`.
     pub fn sample(&self) -> Result<String> {
         CLANG.require()?;
-        TARGETS
-            .into_iter()
-            .try_for_each(|target| self.flow(target).and(self.fields(target)).and(self.wrapper(target)).map(drop))?;
+        TARGETS.into_iter().try_for_each(|target| {
+            self.flow(target).and(self.fields(target)).and(self.structures(target)).and(self.wrapper(target)).map(drop)
+        })?;
         Ok("protected programs work under gcc and clang, attacks fail, and what is unsound is refused".into())
     }
 }

@@ -13,16 +13,17 @@ use crate::speed::MAIN;
 use crate::{debian, files, tools};
 
 const STRICT: [&str; 3] = ["-Wall", "-Wextra", "-Werror"];
+pub(super) const FULL: &str = "--protect regvault-full";
 const RA: &str = "--protect regvault-ra";
 /// A crate that carries SQLite as one file.
 const SQLITE: &str = "libsqlite3-sys = \"=0.30.1\"";
 
 /// A program's sources and options, its arguments and its input.
-struct Program<'a> {
-    name: &'a str,
-    words: Vec<String>,
-    arguments: &'a [&'a str],
-    input: &'a str,
+pub(super) struct Program<'a> {
+    pub name: &'a str,
+    pub words: Vec<String>,
+    pub arguments: &'a [&'a str],
+    pub input: &'a str,
 }
 
 fn text(path: impl AsRef<Path>) -> String {
@@ -39,7 +40,7 @@ pub(super) fn workload(name: &str) -> Vec<String> {
     [&paths[..], &options].concat()
 }
 
-fn own(name: &str) -> Vec<String> {
+pub(super) fn own(name: &str) -> Vec<String> {
     let source = text(files::validation(format!("regvault/{name}.c")));
     STRICT.map(String::from).into_iter().chain([source]).collect()
 }
@@ -59,7 +60,7 @@ fn sqlite_source() -> Result<PathBuf> {
 
 impl RegVault<'_> {
     /// Builds and runs it in a folder of its own. Also gives the sites that were protected.
-    fn run_protected(&self, program: &Program, options: &str, build: Build) -> Result<(Run, u64)> {
+    pub(super) fn run_protected(&self, program: &Program, options: &str, build: Build) -> Result<(Run, u64)> {
         let (folder, mut cc) = (tempfile::tempdir()?, self.cc(options, build));
         let built = tools::feed(cc.current_dir(&folder).args(&program.words).args(["-o", program.name]), "")?;
         let said = String::from_utf8_lossy(&built.stderr);
@@ -72,14 +73,16 @@ impl RegVault<'_> {
     }
 
     /// Under each compiler and at each level. Gives the range of the counts of sites.
-    fn same_output(&self, target: &'static Target, program: &Program, options: &str) -> Result<String> {
+    pub(super) fn same_output(&self, target: &'static Target, program: &Program, options: &str) -> Result<String> {
         let (folder, mut gcc) = (tempfile::tempdir()?, target.compiler()?);
         tools::output(gcc.current_dir(&folder).arg("-O0").args(&program.words).args(["-o", program.name]))?;
         let mut qemu = target.qemu()?;
         qemu.current_dir(&folder).arg(folder.path().join(program.name)).args(program.arguments);
         let expected = tools::feed(&mut qemu, program.input)?;
         ensure!(expected.status.success() && !expected.stdout.is_empty(), "{} fails under QEMU", program.name);
-        let sites = tools::parallel(self.jobs, &Build::all(target), |&build| {
+        let (builds, compilers) =
+            if options == FULL { (Build::clang(target), "clang") } else { (Build::all(target), "gcc and clang") };
+        let sites = tools::parallel(self.jobs, &builds, |&build| {
             let check = || {
                 let (run, sites) = self.run_protected(program, options, build)?;
                 run.exited(&[0])?;
@@ -90,7 +93,7 @@ impl RegVault<'_> {
             check().with_context(|| format!("{}, {}", program.name, build.name()))
         })?;
         let (least, most) = (sites.iter().min().unwrap_or(&0), sites.iter().max().unwrap_or(&0));
-        Ok(format!("the same output from gcc and clang at -O0, -O2 and -Os, with {least} to {most} sites"))
+        Ok(format!("the same output from {compilers} at -O0, -O2 and -Os, with {least} to {most} sites"))
     }
 
     pub(super) fn flow(&self, target: &'static Target) -> Result<String> {
@@ -121,9 +124,13 @@ impl RegVault<'_> {
 
     pub(super) fn workloads(&self, target: &'static Target) -> Result<String> {
         for name in MAIN.map(|workload| workload.name) {
-            self.same_output(target, &Program { name, words: workload(name), arguments: &[], input: "" }, RA)?;
+            let program = Program { name, words: workload(name), arguments: &[], input: "" };
+            self.same_output(target, &program, RA).and(self.same_output(target, &program, FULL))?;
         }
-        Ok(format!("{} give the same output from gcc and clang at -O0, -O2 and -Os", MAIN.len()))
+        Ok(format!(
+            "{} give the same output from gcc and clang at -O0, -O2 and -Os, and with regvault-full",
+            MAIN.len()
+        ))
     }
 
     pub(super) fn mbed_tls(&self, target: &'static Target) -> Result<String> {
@@ -131,11 +138,8 @@ impl RegVault<'_> {
         let sources =
             files::list(&source.join("library"), &["c"])?.into_iter().chain([source.join("programs/test/selftest.c")]);
         let words = sources.map(text).chain(["-w".into(), format!("-I{}", text(source.join("include")))]).collect();
-        self.same_output(
-            target,
-            &Program { name: "selftest", words, arguments: &["--exclude", "timing"], input: "" },
-            RA,
-        )
+        let program = Program { name: "selftest", words, arguments: &["--exclude", "timing"], input: "" };
+        self.same_output(target, &program, RA)
     }
 
     pub(super) fn sqlite(&self, target: &'static Target) -> Result<String> {

@@ -211,9 +211,11 @@ fn disambiguated(line: &str, isa: Isa) -> Option<String> {
 /// Assembly that clang has printed, in a form that it reads back.
 pub fn for_clang(text: &str, isa: Isa) -> String {
     // It has checked the instructions of inline assembly, and leaves out the directives that allowed them.
-    const EXTENSIONS: &str = "lse crc crypto sha3 sm4 ras rcpc pauth memtag sve sve2 fp simd rng tlb-rmi pan pan-rwv ccpp";
+    const EXTENSIONS: &str =
+        "lse crc crypto sha3 sm4 ras rcpc pauth memtag sve sve2 fp simd rng tlb-rmi pan pan-rwv ccpp";
     let has_inline = isa == Isa::Aarch64 && text.contains("//APP");
-    let mut all: String = EXTENSIONS.split(' ').filter(|_| has_inline).flat_map(|it| ["\t.arch_extension ", it, "\n"]).collect();
+    let mut all: String =
+        EXTENSIONS.split(' ').filter(|_| has_inline).flat_map(|it| ["\t.arch_extension ", it, "\n"]).collect();
     text.lines().for_each(|line| all.extend([disambiguated(line, isa).as_deref().unwrap_or(line), "\n"]));
     all
 }

@@ -8,7 +8,8 @@ use super::copiers::copies_bytes;
 use super::runtime::Step;
 use super::shape::{Form, Shape};
 use super::syntax::{
-    bare, callee, constant, is_array, is_byte, leaf, name, operands, operator, plain_name, refusal, target, type_of, typed,
+    bare, callee, constant, is_array, is_byte, leaf, name, operands, operator, plain_name, refusal, target, type_of,
+    typed,
 };
 use super::writer::{Text, Writer};
 use crate::Refusal;
@@ -17,7 +18,8 @@ use crate::Refusal;
 const RAW: &str = "memcmp bcmp bcopy fread fwrite read write pread pwrite recv send recvfrom sendto mremap qsort_r lsearch \
     copy_from_user copy_to_user memdup_user krealloc sort";
 /// They take the address of a function pointer, and leave that alone.
-const HARMLESS: &str = "free bsearch printf fprintf snprintf pthread_create object_size dynamic_object_size constant_p prefetch";
+const HARMLESS: &str =
+    "free bsearch printf fprintf snprintf pthread_create object_size dynamic_object_size constant_p prefetch";
 
 /// What a pointer argument points at.
 #[derive(Clone)]
@@ -57,21 +59,34 @@ impl<'tu> Writer<'_, 'tu> {
     }
 
     /// The shape of what so many bytes hold, and its size if they hold an array of them.
-    fn extent(&self, call: Entity, object: &Object<'tu>, factors: &[Entity<'tu>]) -> Result<(Shape, Option<usize>), Refusal> {
+    fn extent(
+        &self,
+        call: Entity,
+        object: &Object<'tu>,
+        factors: &[Entity<'tu>],
+    ) -> Result<(Shape, Option<usize>), Refusal> {
         let (size, shape) = (object.it.get_sizeof().unwrap_or(0).max(1), &object.shape);
-        let factors: Vec<_> = factors.iter().flat_map(|&it| self.parts(it, "*")).filter(|&it| constant(it) != Some(1)).collect();
+        let factors: Vec<_> =
+            factors.iter().flat_map(|&it| self.parts(it, "*")).filter(|&it| constant(it) != Some(1)).collect();
         let bytes = factors.iter().try_fold(1usize, |product, &it| product.checked_mul(constant(it)?));
         let fields = object.it.get_fields().unwrap_or_default();
-        let has_tail = fields.last().is_some_and(|&last| is_array(type_of(last)) && type_of(last).get_size().unwrap_or(0) == 0);
+        let has_tail =
+            fields.last().is_some_and(|&last| is_array(type_of(last)) && type_of(last).get_size().unwrap_or(0) == 0);
         let is_header = matches!(factors[..], [sum] if matches!(&self.parts(sum, "+")[..], &[first, _, ..] if constant(first) == Some(size)));
-        let is_array = bytes.is_some_and(|bytes| bytes % size == 0) || factors.iter().any(|&it| constant(it).is_some_and(|it| it % size == 0));
+        let is_array = bytes.is_some_and(|bytes| bytes % size == 0)
+            || factors.iter().any(|&it| constant(it).is_some_and(|it| it % size == 0));
         let found = match bytes {
             Some(bytes) if bytes <= size => shape.first(bytes).map(|part| (part, None)),
             _ if shape.has_open_end => None,
             _ if has_tail || is_header => Some((Shape::clone(shape), None)),
             _ => is_array.then(|| (Shape::clone(shape), Some(size))),
         };
-        found.ok_or_else(|| refusal(call, "this size does not show how many objects there are; write it as a number times their `sizeof`"))
+        found.ok_or_else(|| {
+            refusal(
+                call,
+                "this size does not show how many objects there are; write it as a number times their `sizeof`",
+            )
+        })
     }
 
     /// A call with its arguments in variables, and then `after`, whose names are those of the arguments and the result.
@@ -82,9 +97,14 @@ impl<'tu> Writer<'_, 'tu> {
             let node = if target(type_of(inner)).is_some() { inner } else { argument };
             let text = self.value(node)?;
             let text = self.or_source(node, text);
-            all += &if is_pointer { format!("void *{name} = __regvault_hide((void *)({text})); ") } else { format!("__auto_type {name} = ((void)0, {text}); ") };
+            all += &if is_pointer {
+                format!("void *{name} = __regvault_hide((void *)({text})); ")
+            } else {
+                format!("__auto_type {name} = ((void)0, {text}); ")
+            };
         }
-        let (made, result) = (format!("{}({})", self.source(parts[0]), names[..parts.len() - 1].join(", ")), &names[names.len() - 1]);
+        let (made, result) =
+            (format!("{}({})", self.source(parts[0]), names[..parts.len() - 1].join(", ")), &names[names.len() - 1]);
         Ok(Some(match type_of(call).get_kind() {
             clang::TypeKind::Void => format!("({{ {all}{made}; {after} (void)0; }})"),
             _ => format!("({{ {all}__auto_type {result} = {made}; {after} {result}; }})"),
@@ -92,7 +112,14 @@ impl<'tu> Writer<'_, 'tu> {
     }
 
     /// A call that leaves objects at the argument or result `to`, which need a step. `sizes` are factors of their bytes.
-    fn settle(&mut self, call: Entity<'tu>, object: &Object<'tu>, to: Option<usize>, from: Option<usize>, sizes: &[usize]) -> Text {
+    fn settle(
+        &mut self,
+        call: Entity<'tu>,
+        object: &Object<'tu>,
+        to: Option<usize>,
+        from: Option<usize>,
+        sizes: &[usize],
+    ) -> Text {
         let arguments = &operands(call)[1..];
         if sizes.iter().chain(&to).chain(&from).any(|&index| index >= arguments.len()) {
             return self.each_operand(call);
@@ -106,9 +133,12 @@ impl<'tu> Writer<'_, 'tu> {
         let (pointer, step) = (format!("(char *){start} + {at}"), if from.is_some() { Step::Move } else { Step::Seal });
         let old = if from.is_some() { format!("(char *){source} + {at}") } else { "0".into() };
         let walk = self.walk(call, step, &shape, [&pointer, &old, &pointer])?;
-        let bytes = sizes.iter().map(|&index| format!("(__regvault_long){}", names[index])).collect::<Vec<_>>().join(" * ");
-        let each = stride.map_or(String::new(), |stride| format!("for (; {at} + {stride} <= {bytes}; {at} += {stride})"));
-        let is_needed = if from.is_some() { format!("{start} && {start} != {source} && {source}") } else { start.clone() };
+        let bytes =
+            sizes.iter().map(|&index| format!("(__regvault_long){}", names[index])).collect::<Vec<_>>().join(" * ");
+        let each =
+            stride.map_or(String::new(), |stride| format!("for (; {at} + {stride} <= {bytes}; {at} += {stride})"));
+        let is_needed =
+            if from.is_some() { format!("{start} && {start} != {source} && {source}") } else { start.clone() };
         self.call_and(call, &names, &format!("__regvault_long {at} = 0; if ({is_needed}) {each} {walk};"))
     }
 
@@ -131,11 +161,18 @@ impl<'tu> Writer<'_, 'tu> {
         let (shape, stride) = self.extent(call, known, &[size])?;
         if other.shape.is_empty() && (is_byte(other.it) || other.it.is_integer()) {
             // As C has it, those bytes now hold an object of this type.
-            self.warn(call, "one side of this copy has no type, so it holds ciphertext that is right only at its address");
+            self.warn(
+                call,
+                "one side of this copy has no type, so it holds ciphertext that is right only at its address",
+            );
         } else {
-            let bytes = constant(size).filter(|_| stride.is_none()).unwrap_or(usize::MAX).min(known.it.get_sizeof().unwrap_or(0));
+            let bytes = constant(size)
+                .filter(|_| stride.is_none())
+                .unwrap_or(usize::MAX)
+                .min(known.it.get_sizeof().unwrap_or(0));
             let runs = |shape: &Shape| shape.first(bytes).map(|part| part.runs);
-            if runs(&shape) != runs(&other.shape) || stride.is_some() && known.it.get_sizeof() != other.it.get_sizeof() {
+            if runs(&shape) != runs(&other.shape) || stride.is_some() && known.it.get_sizeof() != other.it.get_sizeof()
+            {
                 return Err(refusal(call, "the two sides of this copy are not protected alike; assign their fields"));
             }
         }
@@ -148,7 +185,11 @@ impl<'tu> Writer<'_, 'tu> {
             return Err(refusal(call, "this sorts elements of another size than the array's; pass their `sizeof`"));
         }
         self.count_whole(call, &shape)?;
-        let mut all = format!("__regvault_sort((void (*)()){}, {}", self.source(parts[0]), self.runtime.walk(Step::Move, &shape.runs));
+        let mut all = format!(
+            "__regvault_sort((void (*)()){}, {}",
+            self.source(parts[0]),
+            self.runtime.walk(Step::Move, &shape.runs)
+        );
         for &argument in &parts[1..] {
             let text = self.value(argument)?;
             all += &format!(", {}", self.or_source(argument, text));
@@ -179,15 +220,21 @@ impl<'tu> Writer<'_, 'tu> {
             ("reallocarray", Some(object), _) => self.settle(call, object, None, Some(0), &[1, 2]),
             ("qsort", Some(object), &[_, _, size, _]) => self.sort(call, object, size),
             _ => {
-                let is_library = function.get_canonical_entity().is_in_system_header() || name(function).starts_with("__sync");
-                let has_lone_pointer = objects.iter().flatten().any(|it| self.shapes.by_type(it.it) == Some(Form::Code));
-                let is_own = function.get_definition().is_some_and(|it| !it.is_in_system_header()) && !self.policy.is_kernel;
-                if !is_own && (is_listed(RAW, &plain) || is_library && has_lone_pointer && !is_listed(HARMLESS, &plain)) {
+                let is_library =
+                    function.get_canonical_entity().is_in_system_header() || name(function).starts_with("__sync");
+                let has_lone_pointer =
+                    objects.iter().flatten().any(|it| self.shapes.by_type(it.it) == Some(Form::Code));
+                let is_own =
+                    function.get_definition().is_some_and(|it| !it.is_in_system_header()) && !self.policy.is_kernel;
+                if !is_own && (is_listed(RAW, &plain) || is_library && has_lone_pointer && !is_listed(HARMLESS, &plain))
+                {
                     self.refuse_raw_access(call, arguments)?;
                 }
                 let passed: Vec<_> = objects.iter().map(Option::is_some).collect();
                 if copies_bytes(self.text, function, &passed, 0) {
-                    let why = format!("`{plain}` copies this object as bytes, which makes garbage of it; give it the object's type");
+                    let why = format!(
+                        "`{plain}` copies this object as bytes, which makes garbage of it; give it the object's type"
+                    );
                     return Err(refusal(call, why));
                 }
                 self.each_operand(call)

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use clang::{Entity, EntityKind as Kind};
 
-use super::syntax::{bare, callee, constant, descendants, initialiser, is_byte, operands, operator, plain_name, target, type_of, typed};
+use super::syntax::{
+    bare, callee, constant, descendants, initialiser, is_byte, operands, operator, plain_name, target, type_of, typed,
+};
 
 const DEEPEST: usize = 3;
 
@@ -27,10 +29,12 @@ fn root(pointer: Entity) -> Option<Entity> {
 pub fn copies_bytes<'tu>(text: &str, function: Entity<'tu>, passed: &[bool], depth: usize) -> bool {
     let Some(function) = function.get_definition().filter(|_| depth < DEEPEST) else { return false };
     let parameters = function.get_arguments().unwrap_or_default().into_iter().zip(passed);
-    let mut pointers: HashSet<_> = parameters.filter(|&(it, &is_passed)| is_passed && points_at_bytes(it)).map(|it| it.0).collect();
+    let mut pointers: HashSet<_> =
+        parameters.filter(|&(it, &is_passed)| is_passed && points_at_bytes(it)).map(|it| it.0).collect();
     let (mut stored, mut loads, mut stores) = (HashSet::new(), false, false);
     for node in if pointers.is_empty() { Vec::new() } else { descendants(function) } {
-        let (parts, is_ours) = (operands(node), |it: Entity<'tu>| root(it).is_some_and(|root| pointers.contains(&root)));
+        let (parts, is_ours) =
+            (operands(node), |it: Entity<'tu>| root(it).is_some_and(|root| pointers.contains(&root)));
         let is_access = |it: Entity<'tu>| {
             matches!(it.get_kind(), Kind::ArraySubscriptExpr | Kind::UnaryOperator)
                 && is_byte(type_of(it))

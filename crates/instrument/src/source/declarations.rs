@@ -6,17 +6,16 @@ use clang::{Entity, EntityKind as Kind, Linkage, StorageClass, TypeKind};
 
 use super::Rewritten;
 use super::expressions::Origin;
+use super::prune::KEEPERS;
 use super::runtime::Step;
 use super::shape::{Form, Run};
 use super::syntax::{
-    bare, converted, descendants, initialiser, is_array, is_function_pointer, leaf, name, operands, range, refusal, type_of,
-    under, words,
+    bare, converted, descendants, initialiser, is_array, is_function_pointer, leaf, name, operands, range, refusal,
+    type_of, under, words,
 };
 use super::writer::{Edits, Text, Writer};
 use crate::Refusal;
 
-/// The attributes that keep what nothing names.
-const KEEPERS: [&str; 4] = ["used", "constructor", "destructor", "retain"];
 /// The sections whose function pointers the C library calls.
 const LIBRARY_SECTIONS: [&str; 5] = [".init_array", ".preinit_array", ".fini_array", ".ctors", ".dtors"];
 
@@ -34,12 +33,15 @@ impl<'tu> Writer<'_, 'tu> {
         words(&self.attributes(declaration)).any(|word| names.contains(&word.trim_matches('_')))
     }
 
-    /// Whether it is compiled only if something names it. Headers are full of these, and most are never used.
+    /// Whether it is compiled only if something names it.
     fn is_optional(&self, it: Entity) -> bool {
         let is_own = it.get_linkage() == Some(Linkage::Internal);
-        let is_inline = it.get_kind() == Kind::FunctionDecl && it.is_inline_function();
-        (is_own && (is_inline || it.get_kind() == Kind::VarDecl) || is_inline && it.is_in_system_header())
-            && !self.has_attribute(it, &KEEPERS)
+        let is_optional = if it.get_kind() == Kind::VarDecl {
+            is_own
+        } else {
+            it.is_inline_function() && (is_own || it.is_in_system_header())
+        };
+        is_optional && !self.has_attribute(it, &KEEPERS)
     }
 
     pub fn unit(mut self, unit: Entity<'tu>) -> Result<Rewritten, Refusal> {
@@ -47,7 +49,9 @@ impl<'tu> Writer<'_, 'tu> {
         for it in unit.get_children() {
             match it.get_kind() {
                 Kind::FunctionDecl if !it.is_definition() && !self.source(it).contains("alias") => {}
-                Kind::FunctionDecl | Kind::VarDecl if self.is_optional(it) => optional.entry(name(it)).or_default().push(it),
+                Kind::FunctionDecl | Kind::VarDecl if self.is_optional(it) => {
+                    optional.entry(name(it)).or_default().push(it)
+                }
                 Kind::FunctionDecl | Kind::VarDecl | Kind::UnexposedDecl => needed.push(it),
                 _ => {}
             }
@@ -55,7 +59,9 @@ impl<'tu> Writer<'_, 'tu> {
         let (mut edits, mut statics, mut seen, mut next) = (Edits::new(), String::new(), HashSet::new(), 0);
         while let Some(&it) = needed.get(next) {
             let attributes = self.attributes(it);
-            needed.extend(words(self.source(it)).chain(words(&attributes)).filter_map(|word| optional.remove(word)).flatten());
+            needed.extend(
+                words(self.source(it)).chain(words(&attributes)).filter_map(|word| optional.remove(word)).flatten(),
+            );
             next += 1;
             if it.get_kind() == Kind::FunctionDecl && it.is_definition() {
                 self.function(it, &mut edits)?;
@@ -68,17 +74,12 @@ impl<'tu> Writer<'_, 'tu> {
                 }
             }
         }
-        if !edits.is_empty() || !statics.is_empty() {
-            // Should one of the rest be needed after all, the link fails, and nothing runs unprotected.
-            for it in optional.into_values().flatten().filter(|it| it.get_linkage() == Some(Linkage::Internal)) {
-                let body = it.get_children().pop().filter(|body| body.get_kind() == Kind::CompoundStmt);
-                edits.extend(body.map(|body| self.edit(body, ";".into())));
-            }
-            let text = self.apply(0..self.text.len(), edits).unwrap_or_else(|| self.text.into());
-            // The first line names the source.
-            let first = text.lines().next().filter(|line| line.starts_with('#')).unwrap_or_default();
-            self.result.text = Some(format!("{first}\n{}{text}\n{statics}\n", self.runtime.text(self.policy)));
-        }
+        // The first line names the source.
+        let first = self.text.lines().next().filter(|line| line.starts_with('#')).unwrap_or_default();
+        let has_changed = !edits.is_empty() || !statics.is_empty();
+        let text = self.apply(0..self.text.len(), edits).unwrap_or_else(|| self.text.into());
+        self.result.text =
+            if has_changed { format!("{first}\n{}{text}\n{statics}\n", self.runtime.text(self.policy)) } else { text };
         Ok(self.result)
     }
 
@@ -209,7 +210,8 @@ impl<'tu> Writer<'_, 'tu> {
 
     fn declaration(&mut self, statement: Entity<'tu>, is_in_block: bool) -> Text {
         let (whole, mut edits, mut after) = (range(statement), Edits::new(), String::new());
-        let variables: Vec<_> = statement.get_children().into_iter().filter(|it| it.get_kind() == Kind::VarDecl).collect();
+        let variables: Vec<_> =
+            statement.get_children().into_iter().filter(|it| it.get_kind() == Kind::VarDecl).collect();
         for (index, &variable) in variables.iter().enumerate() {
             if variable.get_storage_class() == Some(StorageClass::Static) {
                 after += &self.static_object(variable, &mut edits)?;
@@ -233,7 +235,11 @@ impl<'tu> Writer<'_, 'tu> {
                 Origin::Loose(text) => (text, Step::Move, "0"),
                 Origin::Object(pointer) => {
                     let [it] = self.fresh();
-                    (format!("*({{ __auto_type {it} = {pointer}; __regvault_from = {it}; {it}; }})"), Step::Move, "__regvault_from")
+                    (
+                        format!("*({{ __auto_type {it} = {pointer}; __regvault_from = {it}; {it}; }})"),
+                        Step::Move,
+                        "__regvault_from",
+                    )
                 }
             };
             let call = self.walk(variable, step, &shape, [&address, from, &address])?;

@@ -5,8 +5,8 @@ use clang::{Entity, EntityKind as Kind, Type, TypeKind};
 use super::runtime::{Step, suffix};
 use super::shape::Form;
 use super::syntax::{
-    bare, converted, is_adjusted, is_array, is_byte, is_function_pointer, is_pointer, leaf, operands, operator, range, refusal,
-    target, tokens, type_of, under,
+    bare, converted, is_adjusted, is_array, is_byte, is_function_pointer, is_pointer, leaf, operands, operator, range,
+    refusal, target, tokens, type_of, under,
 };
 use super::writer::{Text, Writer};
 use crate::Refusal;
@@ -53,7 +53,9 @@ fn store(form: Form, it: Type, pointer: &str, value: &str) -> String {
     let word = match is_integral(it) {
         true if form == Form::Bits32 => format!("(int){value}"),
         true => format!("(__regvault_long){value}"),
-        false => format!("({{ union {{ __regvault_long word; __typeof__({value}) value; }} it = {{0}}; it.value = {value}; it.word; }})"),
+        false => format!(
+            "({{ union {{ __regvault_long word; __typeof__({value}) value; }} it = {{0}}; it.value = {value}; it.word; }})"
+        ),
     };
     format!("__regvault_store{}({pointer}, {word})", suffix(form, it.is_volatile_qualified()))
 }
@@ -66,9 +68,13 @@ impl<'tu> Writer<'_, 'tu> {
 
     pub fn is_lvalue(&self, node: Entity<'tu>) -> bool {
         match node.get_kind() {
-            Kind::DeclRefExpr => node.get_reference().is_some_and(|it| matches!(it.get_kind(), Kind::VarDecl | Kind::ParmDecl)),
+            Kind::DeclRefExpr => {
+                node.get_reference().is_some_and(|it| matches!(it.get_kind(), Kind::VarDecl | Kind::ParmDecl))
+            }
             Kind::MemberRefExpr | Kind::ArraySubscriptExpr | Kind::CompoundLiteralExpr => true,
-            _ => under(self.text, "*", node).is_some() || self.passed_on(node).is_some_and(|inner| self.is_lvalue(inner)),
+            _ => {
+                under(self.text, "*", node).is_some() || self.passed_on(node).is_some_and(|inner| self.is_lvalue(inner))
+            }
         }
     }
 
@@ -77,16 +83,24 @@ impl<'tu> Writer<'_, 'tu> {
         let plain = |text, form| Ok(Place { text, form, within: None });
         if let Some(inner) = self.passed_on(node) {
             let place = self.place(inner)?;
-            return Ok(if place.within.is_some() { place } else { Place { text: self.splice(node, [(inner, place.text)]), ..place } });
+            return Ok(if place.within.is_some() {
+                place
+            } else {
+                Place { text: self.splice(node, [(inner, place.text)]), ..place }
+            });
         }
         match node.get_kind() {
-            Kind::DeclRefExpr if self.is_lvalue(node) => plain(None, node.get_reference().and_then(|it| self.by_variable(it))),
+            Kind::DeclRefExpr if self.is_lvalue(node) => {
+                plain(None, node.get_reference().and_then(|it| self.by_variable(it)))
+            }
             Kind::MemberRefExpr if !parts.is_empty() => self.member(node, parts[0]),
             Kind::ArraySubscriptExpr if is_array(type_of(bare(parts[0]))) && !is_adjusted(parts[0]) => {
                 let array = converted(parts[0]).unwrap_or(parts[0]);
                 let (place, index) = (self.place(array)?, self.value(parts[1])?);
                 Ok(match place.within {
-                    Some((field, way)) => Place { within: Some((field, format!("{way}[{}]", self.or_source(parts[1], index)))), ..place },
+                    Some((field, way)) => {
+                        Place { within: Some((field, format!("{way}[{}]", self.or_source(parts[1], index)))), ..place }
+                    }
                     None => Place { text: self.splice(node, [(array, place.text), (parts[1], index)]), ..place },
                 })
             }
@@ -97,7 +111,10 @@ impl<'tu> Writer<'_, 'tu> {
                 }
                 let ([pointer], text) = (self.fresh(), self.or_source(node, text));
                 let seal = self.walk(node, Step::Seal, &shape, [&pointer, "0", &pointer])?;
-                plain(Some(format!("(*({{ __auto_type {pointer} = &{text}; {seal}; {pointer}; }}))")), self.shapes.by_type(it))
+                plain(
+                    Some(format!("(*({{ __auto_type {pointer} = &{text}; {seal}; {pointer}; }}))")),
+                    self.shapes.by_type(it),
+                )
             }
             _ if self.is_lvalue(node) => match self.pun(node)? {
                 Some(place) => Ok(place),
@@ -111,14 +128,18 @@ impl<'tu> Writer<'_, 'tu> {
     fn member(&mut self, node: Entity<'tu>, base: Entity<'tu>) -> Result<Place<'tu>, Refusal> {
         let field = node.get_reference().filter(|field| field.get_kind() == Kind::FieldDecl);
         let form = field.and_then(|field| self.shapes.by_field(field));
-        self.result.plain_sites += usize::from(form.is_none() && field.is_some_and(|field| self.shapes.is_chosen(field)));
+        self.result.plain_sites +=
+            usize::from(form.is_none() && field.is_some_and(|field| self.shapes.is_chosen(field)));
         let text = if type_of(base).get_kind() != TypeKind::Record {
             self.value(base)?
         } else if self.is_lvalue(base) {
             let place = self.place(base)?;
             if place.form.is_some() {
                 let (field, way) = place.within.unwrap_or((base, String::new()));
-                return Ok(Place { within: Some((field, way + &tokens(&self.text[range(base).end..range(node).end]))), ..place });
+                return Ok(Place {
+                    within: Some((field, way + &tokens(&self.text[range(base).end..range(node).end]))),
+                    ..place
+                });
             }
             place.text
         } else if self.shapes.of(type_of(node), form).is_empty() {
@@ -127,7 +148,8 @@ impl<'tu> Writer<'_, 'tu> {
             // A part of a value, such as a call's. The value is given an address.
             let (text, [value, pointer]) = (self.value(base)?, self.fresh());
             let shape = self.shapes.of(type_of(base), None);
-            let (text, settle) = (self.or_source(base, text), self.walk(base, Step::Move, &shape, [&pointer, "0", &pointer])?);
+            let (text, settle) =
+                (self.or_source(base, text), self.walk(base, Step::Move, &shape, [&pointer, "0", &pointer])?);
             Some(format!(
                 "(*({{ __auto_type {value} = {text}; __auto_type {pointer} = (__typeof__({value})[1]){{{value}}}; {settle}; {pointer}; }}))"
             ))
@@ -149,7 +171,11 @@ impl<'tu> Writer<'_, 'tu> {
             return Ok(None);
         }
         let place = self.place(object)?;
-        Ok(Some(if place.within.is_some() { place } else { Place { text: self.splice(node, [(object, place.text)]), ..place } }))
+        Ok(Some(if place.within.is_some() {
+            place
+        } else {
+            Place { text: self.splice(node, [(object, place.text)]), ..place }
+        }))
     }
 
     /// An lvalue whose address goes where only its type is known.
@@ -160,16 +186,25 @@ impl<'tu> Writer<'_, 'tu> {
             return Ok(text);
         }
         let name = tokens(self.source(bare(node)));
-        Err(refusal(node, match form {
-            Some(_) => format!("the address of `{name}` is taken, and its users would see ciphertext; use a copy of its value"),
-            None => format!("the address of `{name}` is taken, and its users would decrypt plaintext; use a copy of its value"),
-        }))
+        Err(refusal(
+            node,
+            match form {
+                Some(_) => format!(
+                    "the address of `{name}` is taken, and its users would see ciphertext; use a copy of its value"
+                ),
+                None => format!(
+                    "the address of `{name}` is taken, and its users would decrypt plaintext; use a copy of its value"
+                ),
+            },
+        ))
     }
 
     /// An expression whose value is not used.
     pub fn effect(&mut self, node: Entity<'tu>) -> Text {
         match (node.get_kind(), &operands(node)[..]) {
-            (Kind::BinaryOperator, &[left, right]) if operator(self.text, node) == "=" => self.assign(node, left, right, false),
+            (Kind::BinaryOperator, &[left, right]) if operator(self.text, node) == "=" => {
+                self.assign(node, left, right, false)
+            }
             _ => self.value(node),
         }
     }
@@ -204,7 +239,9 @@ impl<'tu> Writer<'_, 'tu> {
             (Kind::CallExpr, _) => self.call(node),
             (Kind::CStyleCastExpr, &[.., inner]) => self.cast(node, inner),
             (Kind::UnexposedExpr, &[inner]) if converted(node).is_some() => self.cast(node, inner),
-            (Kind::UnexposedExpr, parts) if ["__atomic", "__c11_atomic"].iter().any(|it| self.source(node).starts_with(it)) => {
+            (Kind::UnexposedExpr, parts)
+                if ["__atomic", "__c11_atomic"].iter().any(|it| self.source(node).starts_with(it)) =>
+            {
                 self.refuse_raw_access(node, parts).and_then(|()| self.each_operand(node))
             }
             (Kind::UnaryOperator, &[inner]) => match operator(self.text, node).as_str() {
@@ -213,7 +250,9 @@ impl<'tu> Writer<'_, 'tu> {
                 _ => self.each_operand(node),
             },
             (Kind::CompoundAssignOperator, &[left, right]) => self.update(node, left, Some(right)),
-            (Kind::BinaryOperator, &[left, right]) if operator(self.text, node) == "=" => self.assign(node, left, right, true),
+            (Kind::BinaryOperator, &[left, right]) if operator(self.text, node) == "=" => {
+                self.assign(node, left, right, true)
+            }
             _ => self.each_operand(node),
         }
     }
@@ -236,7 +275,9 @@ impl<'tu> Writer<'_, 'tu> {
         }
         let ([pointer, value], source) = (self.fresh(), self.pointer_to(node, text));
         let loosen = self.walk(node, Step::Move, &shape, [&format!("&{value}"), &pointer, "0"])?;
-        Ok(Some(format!("({{ __auto_type {pointer} = {source}; __auto_type {value} = *{pointer}; {loosen}; {value}; }})")))
+        Ok(Some(format!(
+            "({{ __auto_type {pointer} = {source}; __auto_type {value} = *{pointer}; {loosen}; {value}; }})"
+        )))
     }
 
     fn pointer_to(&mut self, node: Entity, text: Option<String>) -> String {
@@ -246,12 +287,14 @@ impl<'tu> Writer<'_, 'tu> {
 
     pub fn origin(&mut self, node: Entity<'tu>) -> Result<Origin, Refusal> {
         let inner = bare(node);
-        let (is_record, is_literal) = (type_of(inner).get_kind() == TypeKind::Record, inner.get_kind() == Kind::CompoundLiteralExpr);
+        let (is_record, is_literal) =
+            (type_of(inner).get_kind() == TypeKind::Record, inner.get_kind() == Kind::CompoundLiteralExpr);
         if is_record && self.is_lvalue(inner) && !is_literal {
             let text = self.place(inner)?.text;
             return Ok(Origin::Object(self.pointer_to(inner, text)));
         }
-        let (node, text) = if is_record && is_literal { (inner, self.last_operand(inner)?) } else { (node, self.value(node)?) };
+        let (node, text) =
+            if is_record && is_literal { (inner, self.last_operand(inner)?) } else { (node, self.value(node)?) };
         let is_loose = is_record && !is_literal && inner.get_kind() != Kind::InitListExpr;
         Ok((if is_loose { Origin::Loose } else { Origin::Plain })(self.or_source(node, text)))
     }
@@ -266,7 +309,10 @@ impl<'tu> Writer<'_, 'tu> {
             if it.get_kind() == TypeKind::Record && item.get_kind() != Kind::InitListExpr {
                 let (shape, [value]) = (self.shapes.of(it, None), self.fresh());
                 if !shape.is_empty() {
-                    let (loose, open) = (self.or_source(item, text), self.walk(item, Step::Open, &shape, [&format!("&{value}"), "0", "0"])?);
+                    let (loose, open) = (
+                        self.or_source(item, text),
+                        self.walk(item, Step::Open, &shape, [&format!("&{value}"), "0", "0"])?,
+                    );
                     text = Some(format!("({{ __auto_type {value} = {loose}; {open}; {value}; }})"));
                 }
             }
@@ -286,7 +332,8 @@ impl<'tu> Writer<'_, 'tu> {
             Origin::Loose(text) => (text, "", Step::Move, "0"),
             Origin::Object(text) => (text, "*", Step::Move, source.as_str()),
         };
-        let (place, mut rest) = (self.or_source(left, place), self.walk(node, step, &shape, [&pointer, from, &pointer])?);
+        let (place, mut rest) =
+            (self.or_source(left, place), self.walk(node, step, &shape, [&pointer, from, &pointer])?);
         if is_used {
             let loosen = self.walk(node, Step::Move, &shape, [&format!("&{value}"), &pointer, "0"])?;
             rest += &format!("; __auto_type {value} = *{pointer}; {loosen}; {value}");
@@ -298,13 +345,15 @@ impl<'tu> Writer<'_, 'tu> {
 
     /// An assignment of any kind, `++` or `--`. As in clang, the right side is evaluated first.
     fn update(&mut self, node: Entity<'tu>, left: Entity<'tu>, right: Option<Entity<'tu>>) -> Text {
-        let (Place { text, form, within }, new) = (self.place(left)?, right.map(|it| self.value(it)).transpose()?.flatten());
+        let (Place { text, form, within }, new) =
+            (self.place(left)?, right.map(|it| self.value(it)).transpose()?.flatten());
         let Some(form) = form else {
             return Ok(self.splice(node, [(left, text)].into_iter().chain(right.map(|right| (right, new)))));
         };
         let ((field, way), sign) = (within.unwrap_or((left, String::new())), operator(self.text, node));
         let (it, [operand, pointer, value, result]) = (type_of(field), self.fresh());
-        let mut all = right.map_or(String::new(), |it| format!("__auto_type {operand} = ((void)0, {}); ", self.or_source(it, new)));
+        let mut all = right
+            .map_or(String::new(), |it| format!("__auto_type {operand} = ((void)0, {}); ", self.or_source(it, new)));
         all += &format!("__auto_type {pointer} = &({}); ", self.or_source(field, text));
         let is_bit_field = bare(left).get_reference().is_some_and(|it| it.is_bit_field());
         if sign == "=" && type_of(left).get_sizeof() == it.get_sizeof() && !is_bit_field {
@@ -314,13 +363,18 @@ impl<'tu> Writer<'_, 'tu> {
             all += &format!("__auto_type {value} = {}; ", load(form, it, &pointer));
         }
         let change = match right {
-            Some(_) if sign == "=" && is_pointer(type_of(left)) => format!("{value}{way} = (void *)(__regvault_long){operand}"),
+            Some(_) if sign == "=" && is_pointer(type_of(left)) => {
+                format!("{value}{way} = (void *)(__regvault_long){operand}")
+            }
             Some(_) => format!("{value}{way} {sign} {operand}"),
             None if range(node).start < range(left).start => format!("{sign}{value}{way}"),
             None => format!("{value}{way}{sign}"),
         };
         self.count(form);
-        Ok(Some(format!("({{ {all}__auto_type {result} = ((void)0, {change}); {}; {result}; }})", store(form, it, &pointer, &value))))
+        Ok(Some(format!(
+            "({{ {all}__auto_type {result} = ((void)0, {change}); {}; {result}; }})",
+            store(form, it, &pointer, &value)
+        )))
     }
 
     fn cast(&mut self, node: Entity<'tu>, inner: Entity<'tu>) -> Text {
@@ -336,7 +390,10 @@ impl<'tu> Writer<'_, 'tu> {
             let holds_code = |it: Type| self.shapes.by_type(it).is_some();
             let holds_other = |it: Type| is_pointer(leaf(it)) && !is_function_pointer(leaf(it));
             if holds_code(to) && holds_other(from) || holds_code(from) && holds_other(to) {
-                return Err(refusal(node, "this views a function pointer in memory as another pointer; convert its value instead"));
+                return Err(refusal(
+                    node,
+                    "this views a function pointer in memory as another pointer; convert its value instead",
+                ));
             }
             let is_raw = is_byte(to) && to.get_kind() != TypeKind::Void || holds_code(from) && to.is_integer();
             // `container_of` subtracts from it.

@@ -18,10 +18,6 @@ pub fn is_marked(field: Entity) -> bool {
     field.has_attributes() && field.get_children().into_iter().any(is_mark)
 }
 
-pub fn astray() -> Refusal {
-    Refusal { place: None, why: format!("{NO_FIELD}; put it after a field's name") }
-}
-
 /// The bits that must follow a field.
 fn padding(field: Entity) -> Result<usize, String> {
     if field.get_kind() != Kind::FieldDecl {
@@ -32,7 +28,9 @@ fn padding(field: Entity) -> Result<usize, String> {
         return Err(format!("`{name}` shares its bytes with the rest of a union; move it out"));
     }
     match it.get_sizeof() {
-        _ if is_array(it) => Err(format!("`{name}` is an array; use an array of structures that have one marked field")),
+        _ if is_array(it) => {
+            Err(format!("`{name}` is an array; use an array of structures that have one marked field"))
+        }
         _ if field.is_bit_field() || it.get_display_name().starts_with("_Atomic") => {
             Err(format!("`{name}` is a bit-field or is atomic; give it an ordinary type"))
         }
@@ -53,9 +51,8 @@ fn semicolon(text: &str, from: usize) -> Option<usize> {
     text[from + found..].starts_with(';').then_some(from + found)
 }
 
-/// Gives the text with a nameless bit-field after each marked field, which no initialiser counts. None if some marks were
-/// not found.
-pub fn make_room(unit: &TranslationUnit, text: &str) -> Result<Option<String>, Refusal> {
+/// Gives the text with a nameless bit-field after each marked field, which no initialiser counts.
+pub fn make_room(unit: &TranslationUnit, text: &str) -> Result<String, Refusal> {
     let mut fields = BTreeMap::new();
     unit.get_entity().visit_children(|child, parent| {
         if is_mark(child) {
@@ -73,5 +70,8 @@ pub fn make_room(unit: &TranslationUnit, text: &str) -> Result<Option<String>, R
             done = end + 1;
         }
     }
-    Ok((fields.len() == text.matches(ANNOTATION).count()).then(|| padded + &text[done..]))
+    match fields.len() == text.matches(ANNOTATION).count() {
+        true => Ok(padded + &text[done..]),
+        false => Err(Refusal { place: None, why: format!("{NO_FIELD}; put it after a field's name") }),
+    }
 }

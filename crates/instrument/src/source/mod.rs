@@ -11,6 +11,7 @@ mod copiers;
 mod declarations;
 mod expressions;
 mod marks;
+mod prune;
 mod runtime;
 mod shape;
 mod syntax;
@@ -45,8 +46,8 @@ pub struct Policy<'a> {
 /// A unit after the rewrite.
 #[derive(Debug, Default)]
 pub struct Rewritten {
-    /// Its text, if that has changed.
-    pub text: Option<String>,
+    /// Its new text.
+    pub text: String,
     /// The loads, stores, copies and initialisers of function pointers.
     pub pointer_sites: usize,
     /// Those of marked fields.
@@ -57,10 +58,10 @@ pub struct Rewritten {
     pub warnings: Vec<Refusal>,
 }
 
-fn parse<'a>(index: &'a Index, text: &str, policy: &Policy, skips_bodies: bool) -> Result<TranslationUnit<'a>, Refusal> {
+fn parse<'a>(index: &'a Index, text: &str, policy: &Policy) -> Result<TranslationUnit<'a>, Refusal> {
     let mut parser = index.parser(FILE);
     parser.arguments(&[policy.options, &["-w".into()]].concat()).unsaved(&[Unsaved::new(FILE, text)]);
-    let unit = parser.skip_function_bodies(skips_bodies).parse();
+    let unit = parser.parse();
     let unit = unit.map_err(|error| Refusal { place: None, why: format!("libclang cannot read it: {error}") })?;
     let error = unit.get_diagnostics().into_iter().find(|it| it.get_severity() >= Severity::Error).map(|error| {
         let (file, line, _) = error.get_location().get_presumed_location();
@@ -75,18 +76,13 @@ fn rewrite(text: &str, policy: &Policy) -> Result<Rewritten, Refusal> {
         why: format!("libclang is missing; install it, or set LIBCLANG_PATH ({error})"),
     })?;
     let index = Index::new(&clang, false, false);
-    let padded = match text.contains(ANNOTATION) {
-        // Few marks are inside functions, and the bodies take most of the time.
-        true => match marks::make_room(&parse(&index, text, policy, true)?, text)? {
-            Some(padded) => Some(padded),
-            None => Some(marks::make_room(&parse(&index, text, policy, false)?, text)?.ok_or_else(marks::astray)?),
-        },
-        false => None,
-    };
-    let text = padded.as_deref().unwrap_or(text);
-    let unit = parse(&index, text, policy, false)?;
-    let mut rewritten = writer::Writer::new(text, policy).unit(unit.get_entity())?;
-    rewritten.text = rewritten.text.or(padded).map(|text| text.replace(ANNOTATION, ""));
+    let mut text = prune::prune(text);
+    if text.contains(ANNOTATION) {
+        text = marks::make_room(&parse(&index, &text, policy)?, &text)?;
+    }
+    let unit = parse(&index, &text, policy)?;
+    let mut rewritten = writer::Writer::new(&text, policy).unit(unit.get_entity())?;
+    rewritten.text = rewritten.text.replace(ANNOTATION, "");
     Ok(rewritten)
 }
 

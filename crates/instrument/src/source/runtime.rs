@@ -47,7 +47,10 @@ impl Runtime {
 
     pub fn text(&self, policy: &Policy) -> String {
         let text = if policy.is_kernel { TEXT.split(ONLY_FOR_PROGRAMS).next().unwrap_or(TEXT) } else { TEXT };
-        let (start, (part, end)) = text.split_once(REPEATED[0]).and_then(|it| Some((it.0, it.1.split_once(REPEATED[1])?))).expect("it has both");
+        let (start, (part, end)) = text
+            .split_once(REPEATED[0])
+            .and_then(|it| Some((it.0, it.1.split_once(REPEATED[1])?)))
+            .expect("it has both");
         let qualifier = |is_volatile| if is_volatile { "volatile" } else { "" };
         let copies = [Form::Code, Form::Pointer, Form::Bits32, Form::Bits64].into_iter().flat_map(|form| {
             [false, true].map(|is_volatile| {
@@ -67,7 +70,9 @@ impl Runtime {
         let mut parts = text.split("CRYPT(");
         let mut all = String::from("# 1 \"<regvault>\" 3\n") + parts.next().unwrap_or_default();
         for (words, rest) in parts.filter_map(|part| part.split_once(')')) {
-            let [direction, key, start, end] = words.split(' ').collect::<Vec<_>>()[..] else { unreachable!("it has four") };
+            let [direction, key, start, end] = words.split(' ').collect::<Vec<_>>()[..] else {
+                unreachable!("it has four")
+            };
             let [start, end] = [start, end].map(|byte| byte.parse().expect("it is a digit"));
             let key = if key == "code" { Key::Code } else { Key::Data };
             all.extend([&Cipher { decrypts: direction == "decrypt", key, start, end }.in_c(policy.isa), rest]);

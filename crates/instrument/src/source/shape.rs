@@ -64,7 +64,8 @@ impl Shape {
             if count <= run.count {
                 (0..count).for_each(|i| self.push(Run { offset: run.offset + i * stride, ..run }));
             } else {
-                (0..run.count).for_each(|i| self.push(Run { offset: run.offset + i * run.stride, count, stride, ..run }));
+                (0..run.count)
+                    .for_each(|i| self.push(Run { offset: run.offset + i * run.stride, count, stride, ..run }));
             }
         }
     }

@@ -73,7 +73,11 @@ impl<'a, 'tu> Writer<'a, 'tu> {
     }
 
     /// A node with new text for some of its children.
-    pub fn splice(&self, node: Entity, children: impl IntoIterator<Item = (Entity<'tu>, Option<String>)>) -> Option<String> {
+    pub fn splice(
+        &self,
+        node: Entity,
+        children: impl IntoIterator<Item = (Entity<'tu>, Option<String>)>,
+    ) -> Option<String> {
         let edits: Edits = children.into_iter().filter_map(|(child, text)| Some(self.edit(child, text?))).collect();
         if edits.is_empty() { None } else { self.apply(range(node), edits) }
     }
@@ -99,7 +103,13 @@ impl<'a, 'tu> Writer<'a, 'tu> {
     }
 
     /// A call that takes a step on each protected word of the object that `pointer` points at.
-    pub fn walk(&mut self, node: Entity, step: Step, shape: &Shape, [pointer, from, to]: [&str; 3]) -> Result<String, Refusal> {
+    pub fn walk(
+        &mut self,
+        node: Entity,
+        step: Step,
+        shape: &Shape,
+        [pointer, from, to]: [&str; 3],
+    ) -> Result<String, Refusal> {
         self.count_whole(node, shape)?;
         let function = self.runtime.walk(step, &shape.runs);
         Ok(format!("{function}({pointer}, (__regvault_long)({from}), (__regvault_long)({to}))"))

@@ -117,7 +117,9 @@ fn riscv<'a>(mnemonic: &'a str, operands: &[&'a str]) -> (usize, Option<Meaning<
         _ => None,
     };
     let has_none = is_store
-        || ["j", "call", "tail", "csrw", "csrs", "csrc", "amocas", "sfence", "cbo", "prefetch"].iter().any(|it| mnemonic.starts_with(it))
+        || ["j", "call", "tail", "csrw", "csrs", "csrc", "amocas", "sfence", "cbo", "prefetch"]
+            .iter()
+            .any(|it| mnemonic.starts_with(it))
         || ["beq", "bne", "blt", "bge", "bgt", "ble"].iter().any(|it| mnemonic.starts_with(it));
     (usize::from(!has_none), meaning())
 }
@@ -168,11 +170,14 @@ fn aarch64<'a>(mnemonic: &'a str, operands: &[&'a str]) -> (usize, Option<Meanin
 /// RegVault's instructions, as clang prints them.
 fn cipher(isa: Isa, mnemonic: &str, operands: &[&str]) -> Option<Decoded<'static>> {
     let (decrypts, [result, source, tweak]) = match (isa, mnemonic, operands) {
-        (Isa::Rv64, ".insn", &[opcode, _, funct7, result, source, tweak]) if integer(&opcode[1..])? == RV64_OPCODE.into() => {
+        (Isa::Rv64, ".insn", &[opcode, _, funct7, result, source, tweak])
+            if integer(&opcode[1..])? == RV64_OPCODE.into() =>
+        {
             (integer(funct7)? & 1 != 0, [result, source, tweak].map(|name| named(isa, name)))
         }
         (Isa::Aarch64, ".inst", &[word]) => {
-            let word = Some(integer(word)? as u32).filter(|word| word & AARCH64_MASK & !AARCH64_DECRYPTS == AARCH64_OPCODE)?;
+            let word =
+                Some(integer(word)? as u32).filter(|word| word & AARCH64_MASK & !AARCH64_DECRYPTS == AARCH64_OPCODE)?;
             (word & AARCH64_DECRYPTS != 0, [word, word, word >> 5].map(|field| bit(field & 31)))
         }
         _ => return None,
@@ -187,11 +192,15 @@ pub fn decode<'a>(isa: Isa, (mnemonic, text): (&'a str, &'a str), is_inline: boo
     if let Some(cipher) = cipher(isa, mnemonic, &operands) {
         return Some(cipher);
     }
-    if mnemonic == ".inst" || is_inline && ["ecall", "svc", "hvc", "smc", "call", "jal", "jalr", "bl", "blr"].contains(&mnemonic) {
+    if mnemonic == ".inst"
+        || is_inline && ["ecall", "svc", "hvc", "smc", "call", "jal", "jalr", "bl", "blr"].contains(&mnemonic)
+    {
         // It may read any register.
         return Some(Decoded { reads: !0, ..Decoded::default() });
     }
-    if mnemonic.ends_with(':') || !mnemonic.starts_with(|letter: char| letter.is_ascii_alphabetic()) && mnemonic != ".insn" {
+    if mnemonic.ends_with(':')
+        || !mnemonic.starts_with(|letter: char| letter.is_ascii_alphabetic()) && mnemonic != ".insn"
+    {
         return None;
     }
     let (results, meaning) = if isa == Isa::Rv64 { riscv(mnemonic, &operands) } else { aarch64(mnemonic, &operands) };

@@ -79,7 +79,8 @@ impl Node<'_> {
         let mut values = self.values?;
         let frame = bit(isa.stack_pointer()) | bit(isa.frame_pointer());
         // What is named and perhaps written is no longer known either.
-        let unsure = if self.access().is_some() && !self.is_inline || self.it.writes != 0 { 0 } else { self.it.reads & !frame };
+        let unsure =
+            if self.access().is_some() && !self.is_inline || self.it.writes != 0 { 0 } else { self.it.reads & !frame };
         let lost = if self.transfer.is_call { !isa.callee_saved() } else { self.it.writes | unsure };
         each(lost).for_each(|register| values[register as usize] = self.sum());
         if let Some(access) = self.access().filter(|access| access.before + access.after != 0) {
@@ -97,7 +98,13 @@ fn block_number(line: &str) -> Option<usize> {
 }
 
 /// None if the assembly and the dump disagree.
-pub fn read<'a>(lines: &[&'a str], range: Range<usize>, is_inline: &[bool], code: &MachineCode, isa: Isa) -> Option<Vec<Node<'a>>> {
+pub fn read<'a>(
+    lines: &[&'a str],
+    range: Range<usize>,
+    is_inline: &[bool],
+    code: &MachineCode,
+    isa: Isa,
+) -> Option<Vec<Node<'a>>> {
     let (mut nodes, mut starts, mut blocks) = (Vec::<Node>::new(), HashMap::new(), Vec::new());
     let mut transfers = [].iter();
     for line in range.skip(1) {
@@ -130,11 +137,14 @@ pub fn read<'a>(lines: &[&'a str], range: Range<usize>, is_inline: &[bool], code
     (transfers.next().is_none() && blocks.first()?.1 == 0).then_some(())?;
     for (index, &(number, start)) in blocks.iter().enumerate() {
         let end = blocks.get(index + 1).map_or(nodes.len(), |next| next.1);
-        let successors = code.blocks[&number].successors.iter().map(|it| starts.get(it).copied()).collect::<Option<Vec<_>>>()?;
+        let successors =
+            code.blocks[&number].successors.iter().map(|it| starts.get(it).copied()).collect::<Option<Vec<_>>>()?;
         for at in start..end {
             let statement = split(lines[nodes[at].line], isa);
-            let may_jump = at + 1 == end || statement.1.contains(".LBB") && (nodes[at].is_inline || flow(isa, statement) != Flow::Next);
-            let next: Vec<_> = successors.iter().copied().filter(|_| may_jump).chain((at + 1 < end).then_some(at + 1)).collect();
+            let may_jump = at + 1 == end
+                || statement.1.contains(".LBB") && (nodes[at].is_inline || flow(isa, statement) != Flow::Next);
+            let next: Vec<_> =
+                successors.iter().copied().filter(|_| may_jump).chain((at + 1 < end).then_some(at + 1)).collect();
             next.iter().for_each(|&next| nodes[next].previous.push(at));
             nodes[at].next = next;
         }
@@ -158,7 +168,10 @@ fn find_values(nodes: &mut [Node], isa: Isa) {
         let Some(after) = nodes[at].values_after(isa) else { continue };
         for next in nodes[at].next.clone() {
             let old = nodes[next].values;
-            let new = std::array::from_fn(|i| if old.is_none_or(|old| old[i] == after[i]) { after[i] } else { Value::Unknown });
+            let new =
+                std::array::from_fn(
+                    |i| if old.is_none_or(|old| old[i] == after[i]) { after[i] } else { Value::Unknown },
+                );
             if nodes[next].values.replace(new) != Some(new) {
                 left.push(next);
             }
@@ -169,10 +182,16 @@ fn find_values(nodes: &mut [Node], isa: Isa) {
 /// In a large frame the compiler reaches variables from a base of its own, which it may spill. Says whether it found more.
 fn follow_spilled_addresses(nodes: &mut [Node], lines: &[&str]) -> bool {
     let mut slots = HashMap::new();
-    for (node, access) in nodes.iter().filter_map(|node| Some((node, node.access().filter(|access| access.is_store)?))) {
-        for ((datum, _), offset) in access.data.iter().zip(node.frame_offset().into_iter().flat_map(|first| [first, first + access.size])) {
+    for (node, access) in nodes.iter().filter_map(|node| Some((node, node.access().filter(|access| access.is_store)?)))
+    {
+        for ((datum, _), offset) in
+            access.data.iter().zip(node.frame_offset().into_iter().flat_map(|first| [first, first + access.size]))
+        {
             let value = if let Datum::Register(register) = *datum { node.value(register) } else { Value::Unknown };
-            slots.entry(offset).and_modify(|old| *old = if *old == value { value } else { Value::Unknown }).or_insert(value);
+            slots
+                .entry(offset)
+                .and_modify(|old| *old = if *old == value { value } else { Value::Unknown })
+                .or_insert(value);
         }
     }
     let mut has_more = false;

@@ -59,7 +59,10 @@ fn number<T: std::str::FromStr>(text: &str) -> Option<T> {
 fn transfer(line: &str, isa: Isa) -> Option<Transfer> {
     let opcode = line.split_whitespace().find(|word| word.starts_with(|letter: char| letter.is_ascii_uppercase()))?;
     let starts = |starts: &[&str]| starts.iter().any(|start| opcode.starts_with(start));
-    let (is_call, leaves) = (starts(&["PseudoCALL", "BL"]) && line.contains("<regmask"), starts(&["PseudoRET", "PseudoTAIL", "RET", "TCRETURN"]));
+    let (is_call, leaves) = (
+        starts(&["PseudoCALL", "BL"]) && line.contains("<regmask"),
+        starts(&["PseudoRET", "PseudoTAIL", "RET", "TCRETURN"]),
+    );
     if !(is_call || leaves || opcode == "BR" || starts(&["PseudoBRIND"])) {
         return None;
     }

@@ -20,7 +20,8 @@ use decode::{Meaning, decode};
 
 /// Whether some lines have one of RegVault's instructions.
 pub fn has_ciphers<'a>(lines: impl IntoIterator<Item = &'a str>, isa: Isa) -> bool {
-    let mut decoded = lines.into_iter().filter(|line| line.contains(".ins")).filter_map(|line| decode(isa, split(line, isa), true));
+    let mut decoded =
+        lines.into_iter().filter(|line| line.contains(".ins")).filter_map(|line| decode(isa, split(line, isa), true));
     decoded.any(|it| matches!(it.meaning, Meaning::Encrypt(_) | Meaning::Decrypt))
 }
 
@@ -43,7 +44,9 @@ pub fn protect_spills(
             why: format!("`{}` {why}", function.name),
         };
         let refuse = |why: &str| refusal(&format!("{why}; leave its spills out with --skip-functions"));
-        let code = dumps.get(function.name).ok_or_else(|| refusal("is not in clang's dump of its code; use clang 17 or later"))?;
+        let code = dumps
+            .get(function.name)
+            .ok_or_else(|| refusal("is not in clang's dump of its code; use clang 17 or later"))?;
         let nodes = graph::read(&lines, function.lines.clone(), &is_inline, code, isa);
         let nodes = nodes.ok_or_else(|| refuse("has jumps or calls that cannot be followed"))?;
         let slots = secrets::Slots::new(&nodes, &lines, code, isa, !is_optimised);
@@ -51,8 +54,11 @@ pub fn protect_spills(
         if plan.has_room {
             hide_from_unwinder(&function, &lines, isa, &mut edits);
         }
-        protected.warnings.extend(plan.leaves_variables.then(|| refusal("keeps plaintext in a variable on the stack; use -O1 or more")));
-        (protected.sites, protected.functions) = (protected.sites + plan.sites, protected.functions + usize::from(plan.sites > 0));
+        protected.warnings.extend(
+            plan.leaves_variables.then(|| refusal("keeps plaintext in a variable on the stack; use -O1 or more")),
+        );
+        (protected.sites, protected.functions) =
+            (protected.sites + plan.sites, protected.functions + usize::from(plan.sites > 0));
         edits.extend(plan.edits);
     }
     for (index, line) in lines.iter().enumerate() {

@@ -15,7 +15,11 @@ pub struct Around {
 }
 
 /// Follows edges from a node. `end` says of a node that the path ends there, and whether at a partner. None if one does not.
-fn partners(start: &[usize], edges: impl Fn(usize) -> Vec<usize>, end: impl Fn(usize) -> Option<bool>) -> Option<Vec<usize>> {
+fn partners(
+    start: &[usize],
+    edges: impl Fn(usize) -> Vec<usize>,
+    end: impl Fn(usize) -> Option<bool>,
+) -> Option<Vec<usize>> {
     let (mut left, mut seen, mut found) = (start.to_vec(), BTreeSet::new(), Vec::new());
     while let Some(at) = left.pop() {
         match seen.insert(at).then(|| end(at)) {
@@ -34,13 +38,17 @@ pub fn remove_redundant(nodes: &[Node], around: &mut [Around]) {
         let mut candidates = Vec::new();
         for (at, node) in nodes.iter().enumerate() {
             if around[at].decrypts & register != 0 {
-                let onward = |at: usize| if nodes[at].writes() & register == 0 { nodes[at].next.clone() } else { Vec::new() };
-                let end = |at: usize| ((around[at].uses | around[at].encrypts) & register != 0).then_some(around[at].uses & register == 0);
+                let onward =
+                    |at: usize| if nodes[at].writes() & register == 0 { nodes[at].next.clone() } else { Vec::new() };
+                let end = |at: usize| {
+                    ((around[at].uses | around[at].encrypts) & register != 0).then_some(around[at].uses & register == 0)
+                };
                 candidates.extend(partners(&node.next, onward, end).map(|uses| ((at, true), uses)));
             }
             if around[at].encrypts & !around[at].uses & register != 0 {
                 let end = |at: usize| {
-                    let is_made = at == 0 || (nodes[at].writes() | around[at].uses | around[at].encrypts) & register != 0;
+                    let is_made =
+                        at == 0 || (nodes[at].writes() | around[at].uses | around[at].encrypts) & register != 0;
                     (around[at].decrypts & register != 0).then_some(true).or(is_made.then_some(false))
                 };
                 let sources = partners(&node.previous, |at| nodes[at].previous.clone(), end);

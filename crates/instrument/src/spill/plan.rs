@@ -48,7 +48,11 @@ fn copy(isa: Isa, to: u32, from: Option<u32>) -> String {
 
 fn transfer(isa: Isa, mnemonic: &str, datum: &str, base: u32, offset: i64) -> String {
     let base = isa.register(base);
-    if isa == Isa::Rv64 { format!("\t{mnemonic} {datum}, {offset}({base})") } else { format!("\t{mnemonic} {datum}, [{base}, {offset}]") }
+    if isa == Isa::Rv64 {
+        format!("\t{mnemonic} {datum}, {offset}({base})")
+    } else {
+        format!("\t{mnemonic} {datum}, [{base}, {offset}]")
+    }
 }
 
 /// What a narrow load does to a whole register.
@@ -58,9 +62,14 @@ fn extend(isa: Isa, access: &Access, register: u32, name: &str) -> Option<String
         _ if bits == 64 => return None,
         (Isa::Rv64, "lw") => format!("\tsext.w {name}, {name}"),
         (Isa::Rv64, load) => {
-            format!("\tslli {name}, {name}, {rest}\n\t{} {name}, {name}, {rest}", if load.ends_with('u') { "srli" } else { "srai" })
+            format!(
+                "\tslli {name}, {name}, {rest}\n\t{} {name}, {name}, {rest}",
+                if load.ends_with('u') { "srli" } else { "srai" }
+            )
         }
-        (_, load) if ["sb", "sh", "sw"].iter().any(|end| load.ends_with(end)) => format!("\tsbfx {name}, {name}, 0, {bits}"),
+        (_, load) if ["sb", "sh", "sw"].iter().any(|end| load.ends_with(end)) => {
+            format!("\tsbfx {name}, {name}, 0, {bits}")
+        }
         _ => format!("\tubfx x{register}, x{register}, 0, {bits}"),
     })
 }
@@ -74,7 +83,10 @@ impl Planner<'_> {
 
     fn address(&self, node: &Node, slot: usize) -> Option<(u32, i64)> {
         let (access, Some(&offset)) = (node.access()?, self.room.get(&slot)) else {
-            return Some((node.access()?.base, node.access()?.offset + self.slots.objects[slot].offset - node.frame_offset()?));
+            return Some((
+                node.access()?.base,
+                node.access()?.offset + self.slots.objects[slot].offset - node.frame_offset()?,
+            ));
         };
         [self.isa.frame_pointer(), self.isa.stack_pointer()].into_iter().find_map(|base| {
             let Value::Frame(value) = node.value(base) else { return None };
@@ -84,7 +96,13 @@ impl Planner<'_> {
     }
 
     /// A load or a store of which some datum is in a secret slot. `plain` has the registers that may be encrypted in place.
-    fn access(&self, node: &Node, access: &Access, plain: Registers, around: &mut Around) -> Result<Parts, &'static str> {
+    fn access(
+        &self,
+        node: &Node,
+        access: &Access,
+        plain: Registers,
+        around: &mut Around,
+    ) -> Result<Parts, &'static str> {
         let (isa, mut parts) = (self.isa, Parts::default());
         let is_twice = access.data.len() == 2 && access.data[0].0 == access.data[1].0;
         around.uses = bit(access.base);
@@ -99,7 +117,8 @@ impl Planner<'_> {
                 }
                 Some(slot) => {
                     let (base, offset) = self.address(node, slot).ok_or("has a frame that is too large")?;
-                    let in_place = own.filter(|&own| !access.is_store || plain & bit(own) != 0 && own != access.base && !is_twice);
+                    let in_place =
+                        own.filter(|&own| !access.is_store || plain & bit(own) != 0 && own != access.base && !is_twice);
                     let register = in_place.map_or_else(|| self.spare(node, around.encrypts), Ok)?;
                     if in_place.is_none() {
                         around.uses |= own.map_or(0, bit) | bit(register);
@@ -108,7 +127,8 @@ impl Planner<'_> {
                     around.encrypts |= if access.is_store { bit(register) } else { 0 };
                     around.decrypts |= if access.is_store { bit(register) & node.live } else { bit(register) };
                     parts.last.extend(extend(isa, access, register, name).filter(|_| !access.is_store));
-                    let mnemonic = [["ld", "sd"], ["ldr", "str"]][usize::from(isa == Isa::Aarch64)][usize::from(access.is_store)];
+                    let mnemonic =
+                        [["ld", "sd"], ["ldr", "str"]][usize::from(isa == Isa::Aarch64)][usize::from(access.is_store)];
                     transfer(isa, mnemonic, &isa.register(register), base, offset)
                 }
             };
@@ -123,7 +143,8 @@ impl Planner<'_> {
     fn transfer(&self, node: &Node, line: &str, plain: Registers, around: &mut Around) -> Result<Parts, &'static str> {
         let (isa, mut parts, mut line) = (self.isa, Parts::default(), line.to_owned());
         let (kept, mut passed) = (node.live & !node.writes(), node.reads());
-        if let Some(target) = each(node.it.reads & plain & isa.callee_saved()).next().filter(|_| node.transfer.is_call) {
+        if let Some(target) = each(node.it.reads & plain & isa.callee_saved()).next().filter(|_| node.transfer.is_call)
+        {
             let spare = self.spare(node, 0)?;
             parts.first.push(copy(isa, spare, Some(target)));
             line = format!("\t{} {}", if isa == Isa::Rv64 { "jalr" } else { "blr" }, isa.register(spare));
@@ -131,7 +152,9 @@ impl Planner<'_> {
         }
         (around.encrypts, around.decrypts) = (plain & kept & !passed, plain & kept & !passed);
         parts.middle.extend(each(plain & !kept & !passed).map(|register| copy(isa, register, None)));
-        parts.middle.extend((node.transfer.leaves && !self.room.is_empty()).then(|| add(isa, isa.stack_pointer(), self.room_size())));
+        parts.middle.extend(
+            (node.transfer.leaves && !self.room.is_empty()).then(|| add(isa, isa.stack_pointer(), self.room_size())),
+        );
         parts.middle.push(line);
         Ok(parts)
     }
@@ -172,13 +195,16 @@ pub fn make(nodes: &[Node], lines: &[&str], slots: &Slots, code: &MachineCode, i
         if is_lost && (!planner.secret.is_empty() || plain & node.it.reads != 0) {
             return Err("spills to a place that cannot be followed");
         }
-        if let Some(access) = node.access().filter(|_| slots.of(node).any(|it| it.1.is_some_and(|it| planner.secret.contains(&it)))) {
+        if let Some(access) =
+            node.access().filter(|_| slots.of(node).any(|it| it.1.is_some_and(|it| planner.secret.contains(&it))))
+        {
             planned.push((at, planner.access(node, access, plain, &mut around[at])?));
         } else if node.values.is_some() && (node.transfer.is_call || node.transfer.leaves) {
             planned.push((at, planner.transfer(node, lines[node.line], plain, &mut around[at])?));
         }
     }
-    let sites: Vec<_> = nodes.iter().zip(&around).filter(|(_, it)| it.encrypts | it.decrypts != 0).map(|it| it.0).collect();
+    let sites: Vec<_> =
+        nodes.iter().zip(&around).filter(|(_, it)| it.encrypts | it.decrypts != 0).map(|it| it.0).collect();
     let is_steady = |&register: &u32| {
         let value = |node: &Node| match (node.value(register), node.access().filter(|access| access.base == register)) {
             (Value::Frame(offset), access) => Some(offset + access.map_or(0, |access| access.before)),
@@ -186,22 +212,38 @@ pub fn make(nodes: &[Node], lines: &[&str], slots: &Slots, code: &MachineCode, i
         };
         sites.iter().all(|node| value(node).is_some() && value(node) == value(sites[0]))
     };
-    let tweak = [isa.stack_pointer(), isa.frame_pointer()].into_iter().find(is_steady).ok_or("has no steady frame to serve as a tweak")?;
+    let tweak = [isa.stack_pointer(), isa.frame_pointer()]
+        .into_iter()
+        .find(is_steady)
+        .ok_or("has no steady frame to serve as a tweak")?;
     // A narrow load's extension is a use of its own.
-    let forced: Vec<_> = planned.iter().filter(|(_, parts)| !parts.last.is_empty()).map(|it| (it.0, std::mem::take(&mut around[it.0].decrypts))).collect();
+    let forced: Vec<_> = planned
+        .iter()
+        .filter(|(_, parts)| !parts.last.is_empty())
+        .map(|it| (it.0, std::mem::take(&mut around[it.0].decrypts)))
+        .collect();
     remove_redundant(nodes, &mut around);
     forced.into_iter().for_each(|(at, decrypts)| around[at].decrypts = decrypts);
 
     let mut edits = BTreeMap::new();
     for (at, Parts { first, middle, last }) in planned {
-        let ciphers = |decrypts, registers| each(registers).map(move |it| Cipher::whole(decrypts, Key::Spill).line(isa, it, tweak));
-        let all = first.into_iter().chain(ciphers(false, around[at].encrypts)).chain(middle).chain(ciphers(true, around[at].decrypts));
+        let ciphers = |decrypts, registers| {
+            each(registers).map(move |it| Cipher::whole(decrypts, Key::Spill).line(isa, it, tweak))
+        };
+        let all = first
+            .into_iter()
+            .chain(ciphers(false, around[at].encrypts))
+            .chain(middle)
+            .chain(ciphers(true, around[at].decrypts));
         edits.insert(nodes[at].line, all.chain(last).collect::<Vec<_>>().join("\n"));
     }
     let has_room = !planner.room.is_empty();
     if has_room {
         // It goes before the first block, to which a loop may come back.
-        edits.insert(nodes[0].line, format!("{}\n{}", add(isa, isa.stack_pointer(), -planner.room_size()), lines[nodes[0].line]));
+        edits.insert(
+            nodes[0].line,
+            format!("{}\n{}", add(isa, isa.stack_pointer(), -planner.room_size()), lines[nodes[0].line]),
+        );
     }
     Ok(Plan { edits, sites: sites.len(), has_room, leaves_variables })
 }

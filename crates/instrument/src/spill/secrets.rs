@@ -19,12 +19,19 @@ pub struct Slots {
 impl Slots {
     pub fn new(nodes: &[Node], lines: &[&str], code: &MachineCode, isa: Isa, keeps_variables: bool) -> Slots {
         let (objects, count) = (code.objects.clone(), code.objects.len());
-        let mut it = Slots { objects, is_spill: vec![false; count], is_simple: vec![true; count], is_private: vec![keeps_variables; count] };
+        let mut it = Slots {
+            objects,
+            is_spill: vec![false; count],
+            is_simple: vec![true; count],
+            is_private: vec![keeps_variables; count],
+        };
         for node in nodes {
             // An address escapes when it is used for anything but an access, or another address.
             let escaping = match node.access() {
                 Some(_) if node.spilled.is_some() => 0,
-                Some(access) => access.data.iter().filter(|_| access.is_store).fold(0, |all, datum| all | mask(datum.0)),
+                Some(access) => {
+                    access.data.iter().filter(|_| access.is_store).fold(0, |all, datum| all | mask(datum.0))
+                }
                 None if node.sum() != Value::Unknown || node.it.reads == !0 || node.transfer.leaves => 0,
                 None => node.it.reads | node.transfer.arguments & !bit(isa.stack_pointer()),
             };
@@ -40,7 +47,8 @@ impl Slots {
                 for (index, object) in it.objects.iter().enumerate() {
                     if object.offset < offset + access.size && offset < object.offset + object.size {
                         let fits = access.size == object.size || !access.is_store && access.size < object.size;
-                        it.is_simple[index] &= offset == object.offset && fits && *datum != Datum::Other && !node.is_inline;
+                        it.is_simple[index] &=
+                            offset == object.offset && fits && *datum != Datum::Other && !node.is_inline;
                         it.is_spill[index] |= object.is_temporary && is_spill(lines[node.line]);
                     }
                 }
@@ -58,9 +66,13 @@ impl Slots {
 
     /// The slot of each datum that a node loads or stores.
     pub fn of<'a>(&'a self, node: &'a Node) -> impl Iterator<Item = (Datum, Option<usize>)> + 'a {
-        let data = node.access().into_iter().flat_map(|access| access.data.iter().zip((0..).step_by(access.size as usize)));
+        let data =
+            node.access().into_iter().flat_map(|access| access.data.iter().zip((0..).step_by(access.size as usize)));
         data.map(|(&(datum, _), further)| {
-            (datum, node.frame_offset().and_then(|first| self.at(first + further)).filter(|&index| self.is_private[index]))
+            (
+                datum,
+                node.frame_offset().and_then(|first| self.at(first + further)).filter(|&index| self.is_private[index]),
+            )
         })
     }
 }
@@ -95,10 +107,18 @@ pub fn find(nodes: &[Node], slots: &Slots, isa: Isa) -> Secrets {
                 _ => before,
             }
         };
-        let wanted: Vec<_> = nodes.iter().zip(backward(nodes, &mut wanted_before)).map(|(node, after)| wanted_before(node, after)).collect();
+        let wanted: Vec<_> = nodes
+            .iter()
+            .zip(backward(nodes, &mut wanted_before))
+            .map(|(node, after)| wanted_before(node, after))
+            .collect();
         let public = |node: &Node| {
-            let is_frame = |&register: &u32| register == isa.stack_pointer() || matches!(node.value(register), Value::Frame(_));
-            [isa.stack_pointer(), isa.frame_pointer()].into_iter().filter(is_frame).fold(isa.reserved(), |all, it| all | bit(it))
+            let is_frame =
+                |&register: &u32| register == isa.stack_pointer() || matches!(node.value(register), Value::Frame(_));
+            [isa.stack_pointer(), isa.frame_pointer()]
+                .into_iter()
+                .filter(is_frame)
+                .fold(isa.reserved(), |all, it| all | bit(it))
         };
         let reached = forward(nodes, |at, before| {
             let (node, before) = (&nodes[at], (before | wanted[at]) & !public(&nodes[at]));
@@ -121,7 +141,11 @@ pub fn find(nodes: &[Node], slots: &Slots, isa: Isa) -> Secrets {
             }
         });
         if secret.len() == known {
-            let registers = nodes.iter().zip(reached).zip(wanted).map(|((node, reached), wanted)| (reached | wanted) & !public(node));
+            let registers = nodes
+                .iter()
+                .zip(reached)
+                .zip(wanted)
+                .map(|((node, reached), wanted)| (reached | wanted) & !public(node));
             return Secrets { registers: registers.collect(), slots: secret };
         }
     }

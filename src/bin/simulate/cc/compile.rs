@@ -61,13 +61,19 @@ impl Compiler<'_> {
         let (is_inside, is_chosen) = (!Selection::is_outside_kernel(path, self.command), self.selection.has_file(path));
         let mut arguments = [self.options(path), self.protections.macros(is_inside), source.words()].concat();
         // Every file must agree on what memory holds, so the lists of files cannot leave this out.
-        let rewritten = (is_inside && self.protections.rewrites_source()).then(|| self.rewrite(source, &mut arguments, scratch)).transpose()?;
+        let rewritten = (is_inside && self.protections.rewrites_source())
+            .then(|| self.rewrite(source, &mut arguments, scratch))
+            .transpose()?;
         if rewritten.is_none() && (self.protections == Protections::default() || !is_inside || !is_chosen) {
             let step = if goal == Goal::Assembly { "-S" } else { "-c" };
             return self.tool.run([arguments, words([&step, &"-o", &output])].concat()).and(Ok(output));
         }
         let has_sites = rewritten.as_ref().is_some_and(|it| it.field_sites + it.pointer_sites > 0);
-        let passes = Protections { fields: self.protections.fields && is_chosen, return_addresses: self.protections.return_addresses && is_chosen, ..self.protections };
+        let passes = Protections {
+            fields: self.protections.fields && is_chosen,
+            return_addresses: self.protections.return_addresses && is_chosen,
+            ..self.protections
+        };
         let make = |more: &[&str]| {
             let more = more.iter().map(Into::into).chain(words([&"-S", &"-o", &file]));
             self.assembly(arguments.iter().cloned().chain(more).collect(), &file, passes, has_sites)
@@ -119,29 +125,49 @@ impl Compiler<'_> {
     /// Runs the compiler so that it also tells what the pass over spills needs, and gives that.
     fn dump(&self, arguments: &[OsString]) -> Result<String> {
         // A slot that is shared would hold plaintext at one time and something else at another.
-        let options = DUMP_OPTIONS.into_iter().chain(["-fverbose-asm", "-mllvm", "-no-stack-slot-sharing"]).map(Into::into);
-        let done = self.tool.capture(arguments.iter().cloned().chain(options))?;
-        let (dump, rest) = instrument::split_dump(&from_bytes(&done.stderr));
+        let options =
+            DUMP_OPTIONS.into_iter().chain(["-fverbose-asm", "-mllvm", "-no-stack-slot-sharing"]).map(Into::into);
+        let (status, printed) = self.tool.run_with_errors(arguments.iter().cloned().chain(options))?;
+        let (dump, rest) = instrument::split_dump(&from_bytes(&printed));
         tell(String::from_utf8_lossy(&to_bytes(&rest)));
-        Tool::check(done.status).and(Ok(dump))
+        Tool::check(status).and(Ok(dump))
     }
 
-    fn assembly(&self, arguments: Vec<OsString>, file: &Path, passes: Protections, has_sites: bool) -> Result<Result<Assembly, Refusal>> {
-        let mut dump = if passes.fields && has_sites { Some(self.dump(&arguments)?) } else { self.tool.run(arguments.clone()).map(|()| None)? };
+    fn assembly(
+        &self,
+        arguments: Vec<OsString>,
+        file: &Path,
+        passes: Protections,
+        has_sites: bool,
+    ) -> Result<Result<Assembly, Refusal>> {
+        let mut dump = if passes.fields && has_sites {
+            Some(self.dump(&arguments)?)
+        } else {
+            self.tool.run(arguments.clone()).map(|()| None)?
+        };
         // The program may encrypt by hand.
         if passes.fields && dump.is_none() && instrument::has_ciphers(from_bytes(&fs::read(file)?).lines(), self.isa) {
             dump = Some(self.dump(&arguments)?);
         }
         let (mut text, is_wanted) = (from_bytes(&fs::read(file)?), |symbol: &str| self.selection.has_function(symbol));
-        let is_optimised = self.command.options(|text| text.starts_with("-O")).last().is_some_and(|level| level != "-O0");
-        let mut pass = |pass: &dyn Fn(&str) -> Result<Protected, Refusal>| pass(&text).inspect(|done| text.clone_from(&done.text));
+        let is_optimised =
+            self.command.options(|text| text.starts_with("-O")).last().is_some_and(|level| level != "-O0");
+        let mut pass =
+            |pass: &dyn Fn(&str) -> Result<Protected, Refusal>| pass(&text).inspect(|done| text.clone_from(&done.text));
         let mut all = || {
-            let spills = dump.as_ref().map(|dump| pass(&|text| instrument::protect_spills(text, dump, self.isa, is_optimised, &is_wanted))).transpose()?;
-            let addresses = passes.return_addresses.then(|| pass(&|text| instrument::protect_return_addresses(text, self.isa, &is_wanted)));
+            let spills = dump
+                .as_ref()
+                .map(|dump| pass(&|text| instrument::protect_spills(text, dump, self.isa, is_optimised, &is_wanted)))
+                .transpose()?;
+            let addresses = passes
+                .return_addresses
+                .then(|| pass(&|text| instrument::protect_return_addresses(text, self.isa, &is_wanted)));
             Ok((spills, addresses.transpose()?))
         };
-        Ok(all().map(|(spills, return_addresses)| {
-            Assembly { text: if self.tool.is_clang { instrument::for_clang(&text, self.isa) } else { text }, spills, return_addresses }
+        Ok(all().map(|(spills, return_addresses)| Assembly {
+            text: if self.tool.is_clang { instrument::for_clang(&text, self.isa) } else { text },
+            spills,
+            return_addresses,
         }))
     }
 
@@ -156,9 +182,15 @@ impl Compiler<'_> {
         };
         let spills = spills.as_ref().map_or(0, |it| it.sites);
         let lines = [
-            return_addresses.as_ref().map(|it| format!("regvault-ra protects {} sites in {} functions", it.sites, it.functions)),
-            self.protections.function_pointers.then(|| format!("regvault-fp protects {} sites{plain}", source.pointer_sites)),
-            self.protections.fields.then(|| format!("regvault-data protects {} sites, and {spills} spills and calls", source.field_sites)),
+            return_addresses
+                .as_ref()
+                .map(|it| format!("regvault-ra protects {} sites in {} functions", it.sites, it.functions)),
+            self.protections
+                .function_pointers
+                .then(|| format!("regvault-fp protects {} sites{plain}", source.pointer_sites)),
+            self.protections
+                .fields
+                .then(|| format!("regvault-data protects {} sites, and {spills} spills and calls", source.field_sites)),
         ];
         for line in lines.into_iter().flatten().filter(|_| !self.is_quiet) {
             tell(format_args!("{}: {line}\n", path.display()));

@@ -17,7 +17,8 @@ use compile::Compiler;
 use selection::Selection;
 use tool::{Failed, Tool};
 
-const RESERVED: [&str; 6] = ["shadow-inline", "shadow-func", "shadow-sealpk-wr", "shadow-sealpk", "shadow-mprotect", "ummu"];
+const RESERVED: [&str; 6] =
+    ["shadow-inline", "shadow-func", "shadow-sealpk-wr", "shadow-sealpk", "shadow-mprotect", "ummu"];
 const CHOICES: &str = "regvault-ra, regvault-fp, regvault-data, regvault-full or none";
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -83,7 +84,8 @@ fn build(options: &CcOptions) -> Result<()> {
     // The compiler itself refuses one output for several objects.
     let is_wrong = command.goal != Goal::Link && command.output.is_some() && inputs > 1;
     if command.goal == Goal::Nothing || inputs == 0 || !has_work || is_wrong {
-        let macros = if command.arguments.iter().any(Argument::is_source) { protections.macros(true) } else { Vec::new() };
+        let macros =
+            if command.arguments.iter().any(Argument::is_source) { protections.macros(true) } else { Vec::new() };
         return tool.run_unchanged(&[&options.command[..], &macros].concat());
     }
     ensure!(

@@ -78,7 +78,8 @@ impl Selection {
             Pattern::new(place)
                 .is_ok_and(|it| matches_path(&it, source) || matches_path(&it, &command.output_of(source)))
         };
-        command.has("-D__KERNEL__") && (OUTSIDE_THE_KERNEL.iter().any(is_in) || OUTSIDE_MACROS.iter().any(|it| command.has(it)))
+        command.has("-D__KERNEL__")
+            && (OUTSIDE_THE_KERNEL.iter().any(is_in) || OUTSIDE_MACROS.iter().any(|it| command.has(it)))
     }
 
     pub fn has_file(&self, source: &Path) -> bool {

@@ -114,6 +114,13 @@ impl Tool {
         Tool { program: words[0].clone(), is_clang: false, triple: String::new(), ..*self }.run(words[1..].to_vec())
     }
 
+    /// Gives what it has printed on standard error. That is a file, since LLVM writes each word by itself.
+    pub fn run_with_errors(&self, arguments: impl IntoIterator<Item = OsString>) -> Result<(ExitStatus, Vec<u8>)> {
+        let file = tempfile::NamedTempFile::new()?;
+        let status = self.command(arguments).stderr(file.reopen()?).status().with_context(|| self.missing())?;
+        Ok((status, fs::read(file)?))
+    }
+
     pub fn capture(&self, arguments: impl IntoIterator<Item = OsString>) -> Result<Output> {
         self.command(arguments).env("LC_ALL", "C").stdin(Stdio::null()).output().with_context(|| self.missing())
     }

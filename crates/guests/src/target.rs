@@ -68,7 +68,7 @@ impl Target {
     /// Builds one of our own programs.
     pub fn build(&self, source: &Path, elf: &Path, flags: &[&str]) -> Result<()> {
         let mut gcc = self.compiler()?;
-        gcc.args(["-Wall", "-Wextra", "-Werror", "-I"]).arg(crate::files::root().join("guest/include"));
+        gcc.args(["-Wall", "-Wextra", "-Werror", "-I", concat!(env!("CARGO_MANIFEST_DIR"), "/../../guest/include")]);
         tools::output(gcc.arg(source).args(flags).arg("-o").arg(elf)).map(drop)
     }
 

@@ -1,0 +1,91 @@
+//! `simulate reproduce`: a paper's experiments, with our figures beside its own.
+
+mod regvault;
+mod table;
+
+use std::num::NonZero;
+use std::path::PathBuf;
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use indicatif::{ProgressBar, ProgressStyle};
+use report::Report;
+use tollgate::{Config, Launch, Limits, Machine};
+
+use crate::args::ReproduceOptions;
+use crate::output::Destination;
+use crate::setup::not_yet;
+
+const RESERVED: [&str; 4] = ["sealpk", "lightzone", "secvma", "ummu"];
+/// Far beyond any experiment, so that one which has gone wrong ends.
+const MOST_INSTRUCTIONS: u64 = 20_000_000_000;
+
+/// What every paper's experiments have to hand.
+struct Bench {
+    jobs: usize,
+    /// This program, to compile with.
+    simulate: PathBuf,
+}
+
+/// One simulation.
+#[derive(Clone)]
+struct Trial {
+    file: PathBuf,
+    launch: Launch,
+    settings: Vec<(&'static str, String)>,
+}
+
+struct Outcome {
+    report: Report,
+    output: String,
+}
+
+impl Trial {
+    fn run(&self) -> Result<Outcome> {
+        let mut config = Config::default();
+        self.settings.iter().try_for_each(|(key, value)| config.set(key, value))?;
+        let mut machine = Machine::launch(&fs::read(&self.file)?, &config, &self.launch)?;
+        machine.set_error_output(std::io::sink());
+        let exit = machine.run_until(&Limits::default().instructions(MOST_INSTRUCTIONS));
+        let output = String::from_utf8_lossy(&machine.take_output()).into_owned();
+        ensure!(
+            exit.code == 0,
+            "it ends with {}: {}\n{}",
+            exit.code,
+            exit.message.unwrap_or_default(),
+            guests::tools::last_lines(&output)
+        );
+        Ok(Outcome { report: machine.report(), output })
+    }
+}
+
+impl Bench {
+    fn run(&self, name: &str, trials: &[Trial]) -> Result<Vec<Outcome>> {
+        let style = ProgressStyle::with_template("{msg}: {pos} of {len} runs {elapsed}")?;
+        let progress = ProgressBar::new(trials.len() as u64).with_style(style).with_message(name.to_owned());
+        let outcomes = guests::tools::parallel(self.jobs, trials, |trial| {
+            trial.run().inspect(|_| progress.inc(1)).with_context(|| trial.file.display().to_string())
+        });
+        progress.finish_and_clear();
+        outcomes
+    }
+}
+
+pub fn reproduce(ReproduceOptions { paper, out, jobs }: &ReproduceOptions) -> Result<i32> {
+    let experiments = match paper.as_str() {
+        "regvault" => regvault::run,
+        _ if RESERVED.contains(&paper.as_str()) => {
+            return Err(not_yet(&format!("`simulate reproduce {paper}`"), "choose regvault"));
+        }
+        _ => bail!("there is no paper `{paper}`; choose regvault"),
+    };
+    fs::create_dir_all(out).with_context(|| format!("cannot create the folder {}", out.display()))?;
+    let results = Destination::check(&out.join("results.csv"), &[])?;
+    let jobs = jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZero::get);
+    let table = experiments(&Bench { jobs, simulate: env::current_exe()? })?;
+    let mut file = results.open()?;
+    write!(file, "{}", table.to_csv())?;
+    file.finish()?;
+    crate::tell(format_args!("{table}\nThese and the other rows are in {}.\n", out.join("results.csv").display()));
+    Ok(0)
+}

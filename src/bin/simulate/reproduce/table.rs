@@ -1,0 +1,95 @@
+//! The rows of `results.csv`.
+
+use std::fmt::{self, Display};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unit {
+    Cycles,
+    Percent,
+}
+
+pub struct Row {
+    figure: String,
+    unit: Unit,
+    ours: f64,
+    /// Half the 95% interval over layouts. In the file it is the next row.
+    margin: Option<f64>,
+    paper: Option<f64>,
+    /// Whether it is on the screen too.
+    is_main: bool,
+}
+
+impl Row {
+    pub fn within(&mut self, margin: Option<f64>) -> &mut Row {
+        self.margin = margin;
+        self
+    }
+
+    /// Makes it a main row.
+    pub fn beside(&mut self, paper: Option<f64>) {
+        (self.paper, self.is_main) = (paper, true);
+    }
+}
+
+#[derive(Default)]
+pub struct Table(Vec<Row>);
+
+impl Table {
+    /// A figure's name has its parts between slashes, and no comma.
+    pub fn add(&mut self, figure: String, unit: Unit, ours: f64) -> &mut Row {
+        self.0.push_mut(Row { figure, unit, ours, margin: None, paper: None, is_main: false })
+    }
+
+    pub fn to_csv(&self) -> String {
+        let mut text = String::from("figure,unit,ours,paper,fitted\n");
+        for Row { figure, unit, ours, margin, paper, .. } in &self.0 {
+            let (unit, paper) = (unit.name(), paper.map_or(String::new(), |paper| paper.to_string()));
+            // No constant of the models was fitted to any of these.
+            text += &format!("{figure},{unit},{ours:.3},{paper},false\n");
+            text.extend(margin.map(|margin| format!("{figure}/half of the 95% interval,{unit},{margin:.3},,false\n")));
+        }
+        text
+    }
+}
+
+impl Unit {
+    fn name(self) -> &'static str {
+        match self {
+            Unit::Cycles => "cycles",
+            Unit::Percent => "percent",
+        }
+    }
+}
+
+impl Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let rows = || self.0.iter().filter(|row| row.is_main);
+        let width = rows().map(|row| row.figure.len()).max().unwrap_or(0);
+        writeln!(f, "{:width$}  {:8} {:>9} {:8} {:>8}", "Figure", "Unit", "Ours", "", "Paper")?;
+        rows().try_for_each(|Row { figure, unit, ours, margin, paper, .. }| {
+            let margin = margin.map_or(String::new(), |margin| format!("± {margin:.2}"));
+            let paper = paper.map_or(String::new(), |paper| paper.to_string());
+            writeln!(
+                f,
+                "{}",
+                format!("{figure:width$}  {:8} {ours:>9.2} {margin:8} {paper:>8}", unit.name()).trim_end()
+            )
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interval_is_a_row_of_its_own_and_a_missing_figure_is_empty() {
+        let mut table = Table::default();
+        table.add("a/b".into(), Unit::Percent, 3.25).within(Some(0.5)).beside(Some(3.7));
+        table.add("c".into(), Unit::Cycles, 100.0);
+        let rows =
+            "a/b,percent,3.250,3.7,false\na/b/half of the 95% interval,percent,0.500,,false\nc,cycles,100.000,,false\n";
+        assert_eq!(table.to_csv(), format!("figure,unit,ours,paper,fitted\n{rows}"));
+        assert_eq!(table.to_string().lines().count(), 2);
+    }
+}
