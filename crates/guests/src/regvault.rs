@@ -10,7 +10,7 @@ use crate::target::Target;
 use crate::tools::{self, CHECKPOLICY, CLANG, CP, CPIO, HOST_GCC, LLD, LLVM_MC, PATCH};
 use crate::{files, guest, images};
 
-pub const LAYOUTS: u64 = 5;
+pub const LAYOUTS: u64 = 8;
 const PATCHES: [&str; 4] = [
     guest!("linux/regvault/1-keys.patch"),
     guest!("linux/regvault/2-interrupts.patch"),

@@ -10,7 +10,7 @@ use crate::{files, tools};
 const SUCCESS: &str = "has succeeded";
 const SURVIVAL: &[&str] = &["the policy holds"];
 /// What each architecture's kernel says of a jump to garbage, and of a failed check.
-const WILD_JUMP: &[&str] = &["Unable to handle kernel", "Oops - instruction", "SP/PC alignment", "Oops: SP/PC"];
+const WILD_JUMP: &[&str] = &["Unable to handle kernel", "Oops - instruction", "SP/PC alignment"];
 const FAILED_CHECK: &[&str] = &["illegal instruction", "Undefined instruction"];
 /// Each attack, and one of the things that the protected kernel must say.
 const ATTACKS: [(&str, &[&str]); 8] = [

@@ -10,8 +10,8 @@ use super::prune::KEEPERS;
 use super::runtime::Step;
 use super::shape::{Form, Run};
 use super::syntax::{
-    bare, converted, descendants, initialiser, is_array, is_function_pointer, leaf, name, operands, range, refusal,
-    type_of, under, words,
+    bare, converted, descendants, initialiser, is_array, is_function_pointer, is_zeros, leaf, name, operands, range,
+    refusal, type_of, under, words,
 };
 use super::writer::{Edits, Text, Writer};
 use crate::Refusal;
@@ -113,7 +113,7 @@ impl<'tu> Writer<'_, 'tu> {
             }
         }
         let (shape, name) = (self.shapes.of(it, form), name(variable));
-        if shape.is_empty() || start.is_none() && !shape.has_integrity {
+        if shape.is_empty() || start.is_none_or(|start| is_zeros(start.0)) && !shape.has_integrity {
             return Ok(String::new());
         }
         let is_constant = it.is_const_qualified() || leaf(it).is_const_qualified();
@@ -226,6 +226,9 @@ impl<'tu> Writer<'_, 'tu> {
             let Some(start) = start else { continue };
             let form = self.by_variable(variable);
             let (shape, address) = (self.shapes.of(it, form), format!("&{}", name(variable)));
+            if is_zeros(start) && !shape.has_integrity {
+                continue;
+            }
             if shape.is_empty() {
                 edits.extend(self.value(start)?.map(|text| self.edit(start, text)));
                 continue;

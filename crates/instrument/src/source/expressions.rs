@@ -379,20 +379,24 @@ impl<'tu> Writer<'_, 'tu> {
 
     fn cast(&mut self, node: Entity<'tu>, inner: Entity<'tu>) -> Text {
         let to = type_of(node);
-        // A program that makes a number of an address knows what it is doing: `offsetof`, or a test of an attack.
-        if let Some(object) = under(self.text, "&", bare(inner)).filter(|_| to.is_integer()) {
-            let place = self.place(object)?;
-            if place.within.is_none() {
-                return Ok(self.splice(node, [(object, place.text)]));
+        let holds_other = |it: Type| is_pointer(leaf(it)) && !is_function_pointer(leaf(it));
+        if let Some(object) = under(self.text, "&", bare(inner)) {
+            let is_other = is_function_pointer(type_of(object)) && to.get_pointee_type().is_some_and(holds_other);
+            // A program that makes a number of an address knows what it is doing: `offsetof`, or a test of an attack. And a
+            // function pointer that is left out may pass for another pointer.
+            if to.is_integer() || is_other {
+                let place = self.place(object)?;
+                if place.within.is_none() && (to.is_integer() || place.form.is_none()) {
+                    return Ok(self.splice(node, [(object, place.text)]));
+                }
             }
         }
         if let Some((to, from)) = to.get_pointee_type().zip(target(type_of(inner))).filter(|(to, from)| to != from) {
             let holds_code = |it: Type| self.shapes.by_type(it).is_some();
-            let holds_other = |it: Type| is_pointer(leaf(it)) && !is_function_pointer(leaf(it));
             if holds_code(to) && holds_other(from) || holds_code(from) && holds_other(to) {
                 return Err(refusal(
                     node,
-                    "this views a function pointer in memory as another pointer; convert its value instead",
+                    "this views a function pointer in memory as another pointer; convert its value, or leave its structure out with --skip-structs",
                 ));
             }
             let is_raw = is_byte(to) && to.get_kind() != TypeKind::Void || holds_code(from) && to.is_integer();

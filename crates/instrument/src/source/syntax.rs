@@ -145,3 +145,13 @@ pub fn initialiser<'tu>(text: &str, variable: Entity<'tu>) -> Option<(Entity<'tu
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_alphanumeric() && letter != '_' && letter != '$').filter(|it| !it.is_empty())
 }
+
+/// Whether an initialiser is a list of zeros, such as `{0}`.
+pub fn is_zeros(initialiser: Entity) -> bool {
+    let it = bare(initialiser);
+    match it.get_kind() {
+        Kind::InitListExpr => operands(it).into_iter().all(is_zeros),
+        Kind::CStyleCastExpr | Kind::CompoundLiteralExpr => operands(it).pop().is_some_and(is_zeros),
+        kind => kind == Kind::IntegerLiteral && constant(it) == Some(0),
+    }
+}

@@ -53,7 +53,7 @@ pub enum Meaning<'a> {
     Encrypt(u32),
     Decrypt,
     Access(Access<'a>),
-    /// The first term, plus or minus the second.
+    /// The first term, plus a multiple of the second.
     Sum(Term, i64, Term),
 }
 
@@ -112,6 +112,7 @@ fn riscv<'a>(mnemonic: &'a str, operands: &[&'a str]) -> (usize, Option<Meaning<
         "lui" => Some(Meaning::Sum(Term::Number(i64::from((integer(operands[1])? << 12) as i32)), 1, Term::Number(0))),
         "add" | "addi" | "addiw" => Some(Meaning::Sum(term(1)?, 1, term(2)?)),
         "sub" => Some(Meaning::Sum(term(1)?, -1, term(2)?)),
+        "slli" => Some(Meaning::Sum(Term::Number(0), 1 << integer(operands.get(2)?)?.clamp(1, 63), term(1)?)),
         // Offsets in a frame that is aligned afresh are as if it were not.
         "andi" if operands[0] == "sp" => Some(Meaning::Sum(term(1)?, 1, Term::Number(0))),
         _ => None,

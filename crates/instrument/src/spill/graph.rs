@@ -70,7 +70,7 @@ impl Node<'_> {
         match (first, second) {
             (Value::Number(a), Value::Number(b)) => Value::Number(a.wrapping_add(b.wrapping_mul(sign))),
             (Value::Frame(a), Value::Number(b)) => Value::Frame(a.wrapping_add(b.wrapping_mul(sign))),
-            (Value::Number(a), Value::Frame(b)) if sign > 0 => Value::Frame(a.wrapping_add(b)),
+            (Value::Number(a), Value::Frame(b)) if sign == 1 => Value::Frame(a.wrapping_add(b)),
             _ => Value::Unknown,
         }
     }

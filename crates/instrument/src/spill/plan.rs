@@ -10,7 +10,7 @@ use super::secrets::{self, Slots};
 use crate::Isa;
 use crate::cipher::{Cipher, Key};
 
-/// The most that one instruction takes off the stack pointer, and the furthest that a load reaches, on both ISAs.
+/// The most that one instruction takes off the stack pointer, and the furthest that RV64's loads reach.
 const REACH: i64 = 2032;
 
 pub struct Plan {
@@ -38,7 +38,9 @@ struct Planner<'a> {
 
 fn add(isa: Isa, register: u32, number: i64) -> String {
     let (name, mnemonic) = (isa.register(register), if isa == Isa::Rv64 { "addi" } else { "add" });
-    format!("\t{mnemonic} {name}, {name}, {number}")
+    let steps =
+        (0..number.abs()).step_by(REACH as usize).map(|done| (number.abs() - done).min(REACH) * number.signum());
+    steps.map(|step| format!("\t{mnemonic} {name}, {name}, {step}")).collect::<Vec<_>>().join("\n")
 }
 
 fn copy(isa: Isa, to: u32, from: Option<u32>) -> String {
@@ -170,10 +172,10 @@ impl Planner<'_> {
             let is_narrow = self.slots.objects[slot].size < 8;
             self.room.extend(is_narrow.then_some((slot, 8 * self.room.len() as i64)));
             // The new room would come between a function and its arguments on the stack.
-            let fits = !is_narrow || !code.has_stack_arguments && self.room_size() <= REACH;
+            let fits = !is_narrow || !code.has_stack_arguments;
             let mut users = nodes.iter().filter(|node| self.slots.of(node).any(|it| it.1 == Some(slot)));
             if !(fits && self.slots.is_simple[slot] && users.all(|node| self.address(node, slot).is_some())) {
-                if self.slots.is_spill[slot] {
+                if !self.slots.has_variables {
                     return Err("spills plaintext where there is no room for its ciphertext");
                 }
                 self.room.remove(&slot);

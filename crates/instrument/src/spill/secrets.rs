@@ -10,20 +10,23 @@ use crate::Isa;
 /// The objects of a frame that only this function's own loads and stores reach.
 pub struct Slots {
     pub objects: Vec<Object>,
-    /// Whether each is a spill slot, and whether it is always a whole register of at most 8 bytes.
-    pub is_spill: Vec<bool>,
+    /// Whether variables are among them, as they are without optimisation.
+    pub has_variables: bool,
+    /// Whether each is always a whole general register.
     pub is_simple: Vec<bool>,
+    is_spill: Vec<bool>,
     is_private: Vec<bool>,
 }
 
 impl Slots {
-    pub fn new(nodes: &[Node], lines: &[&str], code: &MachineCode, isa: Isa, keeps_variables: bool) -> Slots {
+    pub fn new(nodes: &[Node], lines: &[&str], code: &MachineCode, isa: Isa, has_variables: bool) -> Slots {
         let (objects, count) = (code.objects.clone(), code.objects.len());
         let mut it = Slots {
             objects,
             is_spill: vec![false; count],
             is_simple: vec![true; count],
-            is_private: vec![keeps_variables; count],
+            is_private: vec![has_variables; count],
+            has_variables,
         };
         for node in nodes {
             // An address escapes when it is used for anything but an access, or another address.

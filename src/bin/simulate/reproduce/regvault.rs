@@ -15,7 +15,7 @@ use super::{Bench, Outcome, Trial};
 const CONFIGURATIONS: [(&str, &str); 4] =
     [("RA", "regvault-ra"), ("FP", "regvault-fp"), ("NON-CONTROL", "regvault-data"), ("FULL", "regvault-full")];
 const SUITES: [&str; 2] = ["like UnixBench", "lmbench"];
-const LMBENCH: [(&str, &str); 15] = [
+const LMBENCH: [(&str, &str); 14] = [
     ("null", "lat_syscall -N 1 null"),
     ("read", "lat_syscall -N 1 read"),
     ("write", "lat_syscall -N 1 write"),
@@ -25,15 +25,14 @@ const LMBENCH: [(&str, &str); 15] = [
     ("select", "lat_select -N 1 -n 100 file"),
     ("signal install", "lat_sig -N 1 install"),
     ("signal catch", "lat_sig -N 1 catch"),
-    ("protection fault", "lat_sig -N 1 prot /pages"),
     ("page fault", "lat_pagefault -N 1 /pages"),
     ("pipe", "lat_pipe -N 1"),
     ("unix socket", "lat_unix -N 1"),
     ("fork", "lat_proc -N 1 fork"),
     ("exec", "lat_proc -N 1 exec"),
 ];
-/// lmbench times each test for 20 ms, and is spared its calibration.
-const VARIABLES: [&str; 4] = ["PATH=/bin", "ENOUGH=20000", "TIMING_O=0", "LOOP_O=0"];
+/// The last two spare lmbench its calibration.
+const VARIABLES: [&str; 3] = ["PATH=/bin", "TIMING_O=0", "LOOP_O=0"];
 
 /// The paper's overheads, where its text gives them.
 fn published(is_rocket: bool, suite: usize, configuration: &str) -> Option<f64> {
@@ -125,6 +124,8 @@ fn experiments(bench: &Bench, target: &Target, table: &mut Table) -> Result<()> 
     let (folder, mut launch, is_rocket) = (benchmarks(target)?, Launch::default(), target.name == RISCV64.name);
     (launch.run, launch.initrd) = (Some(folder.join("system")), Some(fs::read(folder.join("root.cpio"))?));
     (launch.arguments, launch.env) = (LMBENCH.map(|test| test.1.into()).into(), VARIABLES.map(Into::into).into());
+    // It times each test for this many microseconds: 2 or 4 million cycles.
+    launch.env.push(if is_rocket { "ENOUGH=20000" } else { "ENOUGH=2000" }.into());
     let core = Core { bench, name: if is_rocket { "rocket" } else { "cortex-a55" }, launch };
     let build = |protection| kernel(target, protection, &bench.simulate, bench.jobs);
 
