@@ -1,4 +1,4 @@
-/* SealPK's RV64 instructions for C. Assembly files may include this for the constants.
+/* SealPK's RV64 instructions and system calls, for C. Assembly files may include this for the constants.
  *
  * Every page has one of 1,024 keys, and the PKR has two bits for each key, in rows of 32 keys. Once a key is sealed,
  * user code can change its bits only from one range of addresses.
@@ -52,6 +52,30 @@ SEALPK_INLINE unsigned long sealpk_read_back(enum sealpk_state which) {
     __asm__ volatile(".insn r 0x2b, 6, 21, %0, %1, zero" : "=r"(value) : "r"((unsigned long)which));
     return value;
 }
+
+/* Changes one key's rights, and keeps its neighbours'. */
+SEALPK_INLINE void sealpk_set_rights(unsigned long key, unsigned long rights) {
+    sealpk_write_row(key, sealpk_with_rights(sealpk_read_row(key), key, rights));
+}
+
+SEALPK_INLINE unsigned long sealpk_rights(unsigned long key) { return sealpk_read_row(key) >> 2 * (key % 32) & 3; }
+
+#if defined(__linux__) && __STDC_HOSTED__
+/* With _GNU_SOURCE, <sys/mman.h> has pkey_alloc, pkey_free and pkey_mprotect. All five give -1 and errno when they fail. */
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* For pkey_alloc, beside PKEY_DISABLE_ACCESS and PKEY_DISABLE_WRITE. */
+#ifndef PKEY_DISABLE_READ
+#define PKEY_DISABLE_READ 8
+#endif
+
+/* With `domain`, the key's pages keep their key and their permissions. With `pages`, no other page gets the key. */
+static __inline__ int pkey_seal(int key, int domain, int pages) { return (int)syscall(245, key, domain, pages); }
+
+/* From now on, only the code between this thread's last sealpk_seal_start and sealpk_seal_end changes the key's rights. */
+static __inline__ int pkey_perm_seal(int key) { return (int)syscall(246, key); }
+#endif
 
 /* The rest are illegal in user mode. All but the first are for switching between processes. */
 

@@ -37,6 +37,7 @@ int main(void) {
     MEASURE(2, bad |= mprotect(page, 4096, PROT_READ) || mprotect(page, 4096, PROT_READ | PROT_WRITE));
     MEASURE(3, ((volatile char *)pages)[4096 * i] = 1);
     MEASURE(5, syscall(SYS_tgkill, pid, pid, SIGUSR1));
+    MEASURE(6, bad |= mprotect(pages + 4096, 4096, PROT_READ) || mprotect(pages + 4096, 4096, PROT_READ | PROT_WRITE));
     pthread_create(&other, 0, yield, 0);
     MEASURE(4, sched_yield());
     return bad;

@@ -12,13 +12,13 @@ mod random;
 mod regvault;
 mod rng;
 mod runner;
+mod sealpk;
 mod speed;
-mod third_party;
 mod tools;
 mod validate;
 
 use clap::Parser;
-use guests::debian;
+use guests::{debian, third_party};
 
 /// Developer commands for Tollgate
 #[derive(Parser)]
@@ -36,6 +36,8 @@ enum Task {
     Linux(linux::Options),
     /// Check `simulate cc` and `simulate compare` (needs cross compilers, clang and QEMU)
     Regvault(regvault::Options),
+    /// Check SealPK's system calls and shadow stacks, with and without its kernel (needs cross compilers, clang and QEMU)
+    Sealpk(sealpk::Options),
     /// Write one random program
     Random(random::Options),
 }
@@ -51,6 +53,7 @@ pub fn run() -> anyhow::Result<()> {
         Task::Differential(options) => aarch64::run(&options),
         Task::Linux(options) => linux::run(&options),
         Task::Regvault(options) => regvault::run(&options),
+        Task::Sealpk(options) => sealpk::run(&options),
         Task::Random(options) => random::run(&options),
     }
 }

@@ -194,6 +194,17 @@ impl<I: Isa> Cpu<I> {
         free
     }
 
+    /// Takes some addresses out of the ranges that have them.
+    pub fn forget_ranges(&mut self, gap: Range<u64>) {
+        let first = self.ranges.partition_point(|(known, _)| known.end <= gap.start);
+        let end = self.ranges.partition_point(|(known, _)| known.start < gap.end).max(first);
+        let sides =
+            |(known, owner): &(Range<u64>, Owner)| [(known.start..gap.start, *owner), (gap.end..known.end, *owner)];
+        let left: Vec<_> =
+            self.ranges[first..end].iter().flat_map(sides).filter(|(side, _)| !side.is_empty()).collect();
+        self.ranges.splice(first..end, left);
+    }
+
     /// Those that have been declared.
     pub fn ranges(&self) -> &[(Range<u64>, Owner)] {
         &self.ranges

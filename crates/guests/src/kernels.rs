@@ -88,7 +88,14 @@ impl Kbuild<'_> {
             let mut link = Command::new(simulate);
             link.current_dir(self.out).args(["cc", "--layout", seed, "--"]).args(&linker);
             link.arg(format!("--script=arch/{}/kernel/vmlinux.lds", self.target.arch));
-            link.args(["--whole-archive", "vmlinux.a", ".vmlinux.export.o", "init/version-timestamp.o", "-o"]);
+            link.args([
+                "--whole-archive",
+                "vmlinux.a",
+                ".vmlinux.export.o",
+                "init/version-timestamp.o",
+                "--no-whole-archive",
+            ]);
+            link.args(Some("drivers/firmware/efi/libstub/lib.a").filter(|stub| self.out.join(stub).exists())).arg("-o");
             tools::output(link.arg(kept.join("layouts").join(seed))).map(drop)
         })
     }

@@ -7,7 +7,9 @@ pub mod files;
 pub mod images;
 pub mod kernels;
 pub mod regvault;
+pub mod sealpk;
 pub mod target;
+pub mod third_party;
 pub mod tools;
 
 /// A file under `guest/`, built in so that no checkout is needed.

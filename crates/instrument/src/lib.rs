@@ -6,6 +6,7 @@ mod command;
 mod isa;
 mod layout;
 mod return_address;
+mod shadow_stack;
 mod source;
 mod spill;
 
@@ -14,6 +15,7 @@ pub use command::{Argument, Command, Goal};
 pub use isa::Isa;
 pub use layout::{Member, archive_members, lead, pad_object};
 pub use return_address::protect_return_addresses;
+pub use shadow_stack::{RESERVING_OPTIONS, ShadowKind, ShadowStack, add_shadow_stack};
 pub use source::{MARK, Policy, Rewritten, protect_source};
 pub use spill::{DUMP_OPTIONS, has_ciphers, protect_spills, split_dump};
 

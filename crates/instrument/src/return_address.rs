@@ -10,10 +10,12 @@ use crate::cipher::{Cipher, Key};
 use crate::{Isa, Protected, Refusal};
 
 /// A word that shows code which cannot be protected, what that code does, and the cure.
-const UNSOUND: [(&str, &str, &str); 5] = [
+const UNWOUND: [(&str, &str, &str); 3] = [
     (".cfi_lsda", EXCEPTIONS, "build with -fno-exceptions"),
     ("__cxa_throw", EXCEPTIONS, "build with -fno-exceptions"),
     ("__cxa_rethrow", EXCEPTIONS, "build with -fno-exceptions"),
+];
+pub(crate) const OUTLINED: [(&str, &str, &str); 2] = [
     ("__riscv_save_", "has the library save its return address", "leave out -msave-restore"),
     ("OUTLINED_FUNCTION_", "is partly outlined", "build with -mno-outline"),
 ];
@@ -47,7 +49,7 @@ pub fn protect_return_addresses(text: &str, isa: Isa, is_wanted: &dyn Fn(&str) -
 /// An instruction of a function, and where it has the return address.
 type Site = (usize, Slot);
 
-fn find_sites(function: &Function) -> Result<[Vec<Site>; 2], String> {
+pub(crate) fn find_sites(function: &Function) -> Result<[Vec<Site>; 2], String> {
     let code = &function.code;
     let pops_and_leaves = |load: usize| {
         let pops = function.while_link_lasts(&code[load].next).filter(|&at| !code[at].effect.writes_link);
@@ -72,7 +74,10 @@ fn find_sites(function: &Function) -> Result<[Vec<Site>; 2], String> {
 /// Gives the number of sites.
 fn protect(function: &Function, lines: &[&str], isa: Isa, edits: &mut Edits) -> Result<usize, String> {
     for (first, rest) in lines[function.lines.clone()].iter().map(|line| split(line, isa)) {
-        let found = UNSOUND.iter().find(|(start, ..)| words(rest).chain([first]).any(|word| word.starts_with(start)));
+        let found = UNWOUND
+            .iter()
+            .chain(&OUTLINED)
+            .find(|(start, ..)| words(rest).chain([first]).any(|word| word.starts_with(start)));
         if let Some((_, what, cure)) = found {
             return Err(format!("{what}; {cure}"));
         }

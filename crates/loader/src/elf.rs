@@ -55,7 +55,7 @@ pub(crate) fn parse(bytes: &[u8], role: Role) -> Result<Image<'_>, LoadError> {
         return Err(LoadError::MisalignedEntry(entry));
     }
     let symbols = file.symbols(&segments)?;
-    Ok(Image { isa, mode, is_linux, entry, segments, linking, symbols })
+    Ok(Image { isa, mode, is_linux, entry, segments, linking, symbols, code_ranges: crate::code_ranges(bytes)? })
 }
 
 /// The symbols of any ELF file, even one with nothing to load.

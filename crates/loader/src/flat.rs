@@ -58,5 +58,6 @@ pub(crate) fn raw(segment: Segment<'_>, isa: Isa) -> Image<'_> {
         segments: vec![segment],
         linking,
         symbols,
+        code_ranges: Vec::new(),
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use crate::elf::Role;
-use crate::{Foreign, Linking, LoadError, Segment, Symbols, elf, flat, foreign};
+use crate::{CodeRange, Foreign, Linking, LoadError, Segment, Symbols, elf, flat, foreign};
 
 /// An instruction set.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +62,7 @@ pub struct Image<'a> {
     pub(crate) segments: Vec<Segment<'a>>,
     pub(crate) linking: Linking,
     pub(crate) symbols: Symbols,
+    pub(crate) code_ranges: Vec<CodeRange>,
 }
 
 impl<'a> Image<'a> {
@@ -125,6 +126,11 @@ impl<'a> Image<'a> {
     /// The symbols; none if the file is stripped.
     pub fn symbols(&self) -> &Symbols {
         &self.symbols
+    }
+
+    /// The code that it gives to owners.
+    pub fn code_ranges(&self) -> &[CodeRange] {
+        &self.code_ranges
     }
 
     /// The symbols, to keep after the file's bytes are gone.

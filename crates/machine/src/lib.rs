@@ -17,6 +17,7 @@ mod keys;
 mod launch;
 mod limits;
 mod machine;
+mod owners;
 mod platform;
 mod profile;
 mod regions;

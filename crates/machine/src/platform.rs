@@ -146,7 +146,7 @@ pub(crate) trait Core<I: Isa>: Send + Sized {
     fn divert(&mut self, cpu: &Cpu<I>);
 
     /// Lets cycles pass in which the model does nothing.
-    fn spend(&mut self, cause: Cause, cycles: u64);
+    fn spend(&mut self, cause: Cause, owner: timing::Owner, cycles: u64);
 
     /// Flushes something of its own, in no time. Follow it with [`Core::divert`].
     fn invalidate(&mut self, stale: Stale);

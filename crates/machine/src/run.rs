@@ -250,7 +250,7 @@ impl<P: Platform> System<P> {
     }
 
     pub(crate) fn idle(&mut self, cycles: u64) {
-        self.clock.tell(|core| core.spend(Cause::Idle, cycles));
+        self.clock.tell(|core| core.spend(Cause::Idle, timing::Owner::NONE, cycles));
         self.cpu.slept += cycles;
     }
 

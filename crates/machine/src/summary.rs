@@ -107,8 +107,12 @@ impl<P: Platform> System<P> {
         let of_cause = |cause| {
             if matches!(cause, Cause::Kernel | Cause::Firmware) { Basis::Fitted } else { P::Core::basis(cause) }
         };
-        let is_assumed = |name| self.kinds.iter().any(|kind| kind.name == name && kind.assumed);
-        let owners = self.owners.iter().map(|(owner, name, _)| (owner, is_assumed(name))).chain([(Owner::NONE, false)]);
+        let is_assumed = |name: &str| self.kinds.iter().any(|kind| kind.name == name && kind.assumed);
+        let owners = self
+            .owners
+            .iter()
+            .map(|(owner, name, part)| (owner, is_assumed(name) || part.is_some_and(is_assumed)))
+            .chain([(Owner::NONE, false)]);
         let of_owner = |(owner, assumed)| {
             let has_it = move |cause| basis == if assumed { Basis::Assumed } else { of_cause(cause) };
             by_cause(counts, owner).filter(move |&(cause, _)| has_it(cause)).map(|(_, cycles)| cycles)

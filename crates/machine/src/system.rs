@@ -1,6 +1,5 @@
 //! A machine of one platform: building it, and reaching into it.
 
-use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
@@ -126,6 +125,7 @@ impl<P: Platform> System<P> {
         } else {
             system.start_system(&image, launch).and(Ok(0))?
         };
+        system.own_declared(image.code_ranges(), distance)?;
         system.symbols = image.into_symbols();
         system.replace_symbols(launch)?;
         system.symbols.shift(distance);
@@ -162,6 +162,7 @@ impl<P: Platform> System<P> {
         if let Some(bytes) = &launch.symbols {
             self.symbols =
                 Symbols::parse(bytes).map_err(|error| Error::Launch(format!("--symbols cannot be used: {error}")))?;
+            self.own_declared(&loader::code_ranges(bytes).unwrap_or_default(), 0)?;
         }
         Ok(())
     }
@@ -197,23 +198,5 @@ impl<P: Platform> System<P> {
         self.watchdog.reset(&mut self.cpu);
         let mut memory = HostView { cpu: &mut self.cpu, blocks: &mut self.blocks, translated: true };
         memory.write(address, bytes).or(Err(Error::Address(address)))
-    }
-
-    pub fn own_range(&mut self, owner: &str, range: Range<u64>) -> Result<(), Error> {
-        let refuse =
-            |why: &str| Err(Error::Owner(format!("cannot give {range:#x?} to `{}`: {why}", owner.escape_debug())));
-        let is_word =
-            |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-        if !owner.splitn(2, '/').all(is_word) {
-            return refuse("write NAME or NAME/PART, in letters, digits, `-` and `_`");
-        }
-        if self.cycles() > 0 {
-            return refuse("declare ranges before the first run");
-        }
-        match self.owners.register(owner) {
-            None => refuse("there can be only 255 owners"),
-            Some(owner) if self.cpu.declare_range(range.clone(), owner) => Ok(()),
-            Some(_) => refuse("it overlaps an earlier range"),
-        }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! The [`Pkr`] says which keys may be read and written. Sealing a key ties changes of its rights to one range of code:
 //! SealReg has a bit for each sealed key, and the PK-CAM caches the ranges of sixteen of them. [`SealPk`] holds all
-//! three. Encodings, privilege checks, page tables and timing belong to the caller.
+//! three. [`Policy`] is the kernel's part. Encodings, privilege checks, page tables and timing belong to the caller.
 //!
 //! ```
 //! use pkeys::{Pkey, Rights, SealFault, SealPk};
@@ -27,8 +27,10 @@
 
 mod cam;
 mod pkr;
+mod policy;
 mod seal;
 
 pub use cam::CAM_ENTRIES;
 pub use pkr::{Pkey, Pkr, Rights};
+pub use policy::{Policy, PolicyError};
 pub use seal::{SEAL_WORDS, SealFault, SealPk};

@@ -49,7 +49,7 @@ impl Kernel<'_> {
         let arguments = std::array::from_fn(|index| x[abi.argument + index]);
         self.work.calls += 1;
         self.work.transfers += u64::from(matches!(x[abi.number], 63..=70 | 206 | 207));
-        self.work.mappings += u64::from(matches!(x[abi.number], 214..=216 | 222 | 226 | 233));
+        self.work.mappings += u64::from(matches!(x[abi.number], 214..=216 | 222 | 226 | 233 | 288));
         self.attempt(Call { number: x[abi.number], arguments, ..Call::default() });
     }
 
@@ -214,11 +214,13 @@ impl Kernel<'_> {
             220 => self.clone_thread(a, b, c, d, e),
             221 | 281 => self.refuse("start another program (execve)"),
             222 => self.mmap(a, b, k, l, m, f),
-            226 => self.mprotect(a, b, k),
+            226 => self.mprotect(a, b, k, None),
             227 => self.msync(a, b),
             228..=231 /* mlock and the like */ => Ok(0),
             233 => self.madvise(a, b, k),
             240 /* rt_tgsigqueueinfo */ => self.tgkill(i, j, k, Some(d)),
+            245 => self.pkey_seal(i, j, k),
+            246 => self.pkey_perm_seal(i),
             259 => self.riscv_flush_icache(),
             261 => self.prlimit64(j, d),
             38 => self.renameat2((i, b), (k, d), 0),
@@ -226,6 +228,10 @@ impl Kernel<'_> {
             278 => self.getrandom(a, b),
             279 => self.memfd_create(j),
             283 /* membarrier */ => Ok(if i == 0 { 0x7f } else { 0 }),
+            288 if l == u32::MAX => self.mprotect(a, b, k, None),
+            288 => self.unit().and(crate::keys::named(l)).and_then(|key| self.mprotect(a, b, k, Some(key))),
+            289 => self.pkey_alloc(a, b),
+            290 => self.pkey_free(i),
             291 => self.statx(i, b, k, e),
             // Libraries probe for these, and do without.
             258 | 285 | 293 | 434..=437 | 441 | 444 /* riscv_hwprobe, copy_file_range, rseq, pidfd_open, clone3, close_range, openat2, epoll_pwait2, landlock_create_ruleset */ => Err(ENOSYS),

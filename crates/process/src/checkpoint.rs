@@ -70,7 +70,7 @@ impl Process {
         x.field("futex_tickets", &mut self.tickets);
         x.field("awaits_input", &mut self.awaits_input);
         x.field("warnings", &mut self.warnings);
-        let Work { calls, transfers, mappings, faults, switches, signals } = &mut self.work;
+        let Work { calls, transfers, mappings, faults, switches, signals, splits, refills } = &mut self.work;
         let counts = [
             ("calls", calls),
             ("transfers", transfers),
@@ -80,6 +80,11 @@ impl Process {
             ("signals", signals),
         ];
         x.group("work", |x| counts.into_iter().for_each(|(name, count)| x.field(name, count)));
+        x.optional("work.splits", splits);
+        x.optional("work.refills", refills);
+        let mut policy = self.policy.to_words();
+        x.optional("protection_keys", &mut policy);
+        self.policy = pkeys::Policy::from_words(&policy);
         x.group("threads", |x| self.exchange_threads(x));
         x.group("files", |x| self.exchange_files(x));
     }
@@ -108,6 +113,13 @@ impl Process {
         x.column("clear_child_tid", threads, |it| &mut it.exit_futex);
         x.column("busy", threads, |it| &mut it.busy);
         x.column("name", threads, |it| &mut it.name);
+        let mut keys = threads
+            .iter()
+            .filter(|it| !it.keys.is_empty())
+            .map(|it| (it.id, it.keys.clone()))
+            .collect::<BTreeMap<_, _>>();
+        x.optional("pkr_and_latches", &mut keys);
+        threads.iter_mut().for_each(|it| it.keys = keys.remove(&it.id).unwrap_or_default());
     }
 
     fn exchange_files(&mut self, x: &mut Exchange) {

@@ -53,6 +53,7 @@ impl Process {
         Process {
             isa,
             space: Space { tables: Tables::new(isa, ram), areas: Default::default(), heap: 0..0 },
+            policy: Default::default(),
             files: Files::new(sandbox),
             signals: Default::default(),
             threads: vec![Thread::first()],
@@ -141,7 +142,7 @@ impl Kernel<'_> {
         let trampoline = self.find_room(PAGE_SIZE)?;
         self.space.areas.insert(trampoline, Area::anonymous(trampoline + PAGE_SIZE, WRITE));
         self.put(trampoline, abi.trampoline.map(u32::to_le_bytes).as_flattened())?;
-        self.mprotect(trampoline, PAGE_SIZE, READ | EXECUTE)?;
+        self.mprotect(trampoline, PAGE_SIZE, READ | EXECUTE, None)?;
         self.signals.trampoline = trampoline;
 
         let (headers, count) = linking.headers;
@@ -171,7 +172,7 @@ impl Kernel<'_> {
         }
         placed
             .into_iter()
-            .try_for_each(|(pages, rights)| self.mprotect(pages.start, pages.end - pages.start, rights).map(drop))
+            .try_for_each(|(pages, rights)| self.mprotect(pages.start, pages.end - pages.start, rights, None).map(drop))
     }
 
     fn build_stack(&mut self, start: &Start, mut vector: Vec<(u64, u64)>) -> Result {

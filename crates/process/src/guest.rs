@@ -62,6 +62,15 @@ pub trait Guest {
     /// Writes them.
     fn set_registers(&mut self, registers: &Registers);
 
+    /// The state of SealPK, if the core has it.
+    fn keys(&self) -> Option<pkeys::SealPk>;
+
+    /// Writes that.
+    fn set_keys(&mut self, unit: &pkeys::SealPk);
+
+    /// Tells of code that is now at some addresses, and of the file and the offset that it is from.
+    fn notice_code(&mut self, addresses: std::ops::Range<u64>, file: &[u8], offset: u64);
+
     /// Flushes a TLB or a cache.
     fn invalidate(&mut self, stale: Stale);
 

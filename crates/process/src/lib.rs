@@ -14,6 +14,7 @@ mod exec;
 mod files;
 mod futex;
 mod guest;
+mod keys;
 mod memory;
 mod signals;
 mod system;
@@ -48,6 +49,8 @@ pub enum Event {
     Call,
     /// An access that the page tables did not allow.
     PageFault(u64, mmu::Access),
+    /// A `WRPKR` needs the range of this key in the PK-CAM.
+    CamMiss(pkeys::Pkey),
     /// Any other exception.
     Fault(Fault),
     /// The [deadline](Process::deadline) has come, or input may have.
@@ -82,6 +85,10 @@ pub struct Work {
     pub switches: u64,
     /// Signal handlers that were entered.
     pub signals: u64,
+    /// Areas of the memory map that a change of rights has split off or joined.
+    pub splits: u64,
+    /// Misses in the PK-CAM.
+    pub refills: u64,
 }
 
 /// A Linux program, and all that its kernel would keep for it. A clone shares its open host files.
@@ -89,6 +96,7 @@ pub struct Work {
 pub struct Process {
     isa: Isa,
     space: Space,
+    policy: pkeys::Policy,
     files: Files,
     signals: Signals,
     /// In the order of their turns. There is at least one until the program ends.
@@ -146,6 +154,7 @@ impl Process {
         match event {
             Event::Call => kernel.make_call(),
             Event::PageFault(address, access) => kernel.page_fault(address, access),
+            Event::CamMiss(key) => kernel.cam_miss(key),
             Event::Fault(fault) => kernel.force(fault),
             Event::Tick => {}
         }

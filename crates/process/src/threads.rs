@@ -2,6 +2,7 @@
 
 use crate::calls::Call;
 use crate::errno::*;
+use crate::keys::ThreadKeys;
 use crate::signals::ThreadSignals;
 use crate::system::PID;
 use crate::{Kernel, Outcome, Process, Registers, Time};
@@ -28,6 +29,8 @@ pub(crate) struct Thread {
     /// Nanoseconds on the core, before its current turn.
     pub busy: u64,
     pub name: [u8; 16],
+    /// While another thread has the core.
+    pub keys: ThreadKeys,
     /// It has exited, or wants the others to go first. Neither outlasts an entry to the kernel.
     pub has_exited: bool,
     pub yields: bool,
@@ -104,6 +107,9 @@ impl Kernel<'_> {
         }
         self.current = next.unwrap_or(if has_exited { (old + 1) % count } else { old });
         self.work.switches += u64::from(self.current != old);
+        if self.current != old {
+            self.switch_keys(old, self.current);
+        }
         if has_exited {
             self.threads.remove(old);
             self.current -= usize::from(self.current > old);
@@ -132,7 +138,8 @@ impl Kernel<'_> {
         }
         let signals = ThreadSignals { mask: parent.signals.mask, ..ThreadSignals::default() };
         let exit_futex = if flags & CLONE_CHILD_CLEARTID != 0 { childs } else { 0 };
-        self.threads.push(Thread { id, registers, signals, exit_futex, name: parent.name, ..Thread::default() });
+        let keys = self.running_keys();
+        self.threads.push(Thread { id, registers, signals, exit_futex, keys, name: parent.name, ..Thread::default() });
         self.last_thread = id;
         Ok(id.into())
     }

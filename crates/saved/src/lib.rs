@@ -87,6 +87,19 @@ impl Exchange<'_> {
         }
     }
 
+    /// A value that is left out while it is the default, as it was before it had a name.
+    pub fn optional<T: Serialize + DeserializeOwned + Clone + Default + PartialEq>(
+        &mut self,
+        name: &str,
+        value: &mut T,
+    ) {
+        let is_there = match &self.direction {
+            Direction::Save(_) => *value != T::default(),
+            Direction::Load(record) => record.0.contains_key(&format!("{}{name}", self.prefix)),
+        };
+        if is_there { self.field(name, value) } else { *value = T::default() }
+    }
+
     /// A fixed number of values.
     pub fn list<T: Serialize + DeserializeOwned + Clone>(&mut self, name: &str, values: &mut [T]) {
         self.column(name, values, |value| value);

@@ -57,7 +57,7 @@ pub struct Ignored {
 
 #[derive(clap::Args)]
 pub struct ReproduceOptions {
-    /// regvault
+    /// regvault or sealpk
     pub paper: String,
     /// Where to write results.csv
     #[arg(long, value_name = "FOLDER")]
@@ -82,7 +82,8 @@ pub struct CompareOptions {
 
 #[derive(clap::Args)]
 pub struct CcOptions {
-    /// With commas between them: regvault-ra, regvault-fp, regvault-data, regvault-full (all three), or none
+    /// With commas between them: regvault-ra, regvault-fp, regvault-data, regvault-full (all three); shadow-inline,
+    /// shadow-func, shadow-sealpk-wr, shadow-sealpk or shadow-mprotect; or none
     #[arg(long, value_name = "LIST", value_delimiter = ',', required_unless_present = "layout")]
     pub protect: Vec<String>,
     /// When linking, place the code as this number says
@@ -106,6 +107,9 @@ pub struct CcOptions {
     /// Leave these out. In any of the six lists, `@FILE` reads one pattern from each line
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub skip_structs: Vec<String>,
+    /// Let only the shadow stack's push change the rights of its key
+    #[arg(long)]
+    pub seal_permissions: bool,
     /// Do not print how many sites were protected
     #[arg(long)]
     pub quiet: bool,

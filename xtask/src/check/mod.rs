@@ -11,6 +11,7 @@ use anyhow::{Context, Result, ensure};
 use crate::linux::Linux;
 use crate::regvault::RegVault;
 use crate::runner::{self, Counts, LATENCY, Model, ModelOption, Run};
+use crate::sealpk::SealPk;
 use crate::tools::{self, A64_GCC, A64_QEMU, GCC, JobsOption, LINUX_GCC, LLVM_MC, MAKE, OBJCOPY, QEMU, USER_QEMU};
 use crate::validate::accuracy::{self, Comparison};
 use crate::validate::cases::{self, Case, Origin};
@@ -54,6 +55,7 @@ pub fn run(options: &Options) -> Result<()> {
         ("Linux programs", |checker| checker.linux().sample_programs()),
         ("Linux kernels", |checker| checker.linux().sample_boots()),
         ("simulate cc", |checker| RegVault { model: &checker.model, jobs: checker.jobs }.sample()),
+        ("SealPK", |checker| SealPk { model: &checker.model, jobs: checker.jobs, kernel: None }.all(&["-O2"])),
     ];
     tools::report(checks.into_iter().map(|(name, check)| (name.into(), check(&checker))))
 }

@@ -14,22 +14,23 @@ const ROUNDS: u64 = 2000;
 /// Another point release of the kernel has another layout.
 const TOLERANCE: f64 = 0.1;
 
-/// The key of each numbered region, how often a round pays it, and how often it pays the first key beside that.
-type Table = &'static [(&'static str, f64, f64)];
+/// The key of each numbered region, how often a round pays it, and which other region it holds how often.
+type Table = &'static [(&'static str, f64, (usize, f64))];
 
 const KERNEL: Table = &[
-    ("kernel.syscall", 1.0, 0.0),
-    ("kernel.transfer", 2.0, 2.0),
-    ("kernel.mapping", 2.0, 2.0),
-    ("kernel.page_fault", 1.0, 0.0),
-    ("kernel.switch", 2.0, 2.0),
-    ("kernel.signal", 1.0, 2.0),
+    ("kernel.syscall", 1.0, (0, 0.0)),
+    ("kernel.transfer", 2.0, (0, 2.0)),
+    ("kernel.mapping", 2.0, (0, 2.0)),
+    ("kernel.page_fault", 1.0, (0, 0.0)),
+    ("kernel.switch", 2.0, (0, 2.0)),
+    ("kernel.signal", 1.0, (0, 2.0)),
+    ("kernel.split", 4.0, (2, 1.0)),
 ];
 const FIRMWARE: Table = &[
-    ("firmware.call", 1.0, 0.0),
-    ("firmware.rdtime", 1.0, 0.0),
-    ("firmware.misaligned", 2.0, 0.0),
-    ("firmware.timer", 1.0, 2.0),
+    ("firmware.call", 1.0, (0, 0.0)),
+    ("firmware.rdtime", 1.0, (0, 0.0)),
+    ("firmware.misaligned", 2.0, (0, 0.0)),
+    ("firmware.timer", 1.0, (0, 2.0)),
 ];
 
 fn round(run: &Run, number: usize) -> Result<f64> {
@@ -53,9 +54,9 @@ impl Linux<'_> {
         let free = self.run(elf, zeros.chain(options.iter().map(|option| option.to_string())))?;
         let extra = |number| anyhow::Ok(round(real, number)? - round(&free, number)?);
         let (mut text, mut fits) = (String::new(), true);
-        for (number, (key, times, firsts)) in table.iter().enumerate() {
+        for (number, &(key, times, (other, others))) in table.iter().enumerate() {
             let (measured, preset) = (
-                (extra(number)? - firsts * extra(0)?) / times,
+                (extra(number)? - others * extra(other)?) / times,
                 real.number(&format!("/config/{}", key.replace('.', "/")))?,
             );
             fits &= (measured - preset as f64).abs() <= TOLERANCE * measured;

@@ -1,8 +1,6 @@
 //! A protected program prints what the plain one does under QEMU.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::{env, fs};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
@@ -15,8 +13,6 @@ use crate::{debian, files, tools};
 const STRICT: [&str; 3] = ["-Wall", "-Wextra", "-Werror"];
 pub(super) const FULL: &str = "--protect regvault-full";
 const RA: &str = "--protect regvault-ra";
-/// A crate that carries SQLite as one file.
-const SQLITE: &str = "libsqlite3-sys = \"=0.30.1\"";
 
 /// A program's sources and options, its arguments and its input.
 pub(super) struct Program<'a> {
@@ -43,19 +39,6 @@ pub(super) fn workload(name: &str) -> Vec<String> {
 pub(super) fn own(name: &str) -> Vec<String> {
     let source = text(files::validation(format!("regvault/{name}.c")));
     STRICT.map(String::from).into_iter().chain([source]).collect()
-}
-
-fn sqlite_source() -> Result<PathBuf> {
-    files::cached("sources", "sqlite", |work, kept| {
-        let manifest = format!(
-            "[package]\nname = \"fetch\"\nedition = \"2024\"\n[lib]\npath = \"none.rs\"\n[workspace]\n[dependencies]\n{SQLITE}\n"
-        );
-        files::write(&work.join("Cargo.toml"), manifest)?;
-        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-        tools::output(cargo.current_dir(work).args(["vendor", "--respect-source-config"]))?;
-        let take = |name| fs::rename(work.join("vendor/libsqlite3-sys/sqlite3").join(name), kept.join(name));
-        Ok(["sqlite3.c", "sqlite3.h"].into_iter().try_for_each(take)?)
-    })
 }
 
 impl RegVault<'_> {
@@ -143,7 +126,8 @@ impl RegVault<'_> {
     }
 
     pub(super) fn sqlite(&self, target: &'static Target) -> Result<String> {
-        let (source, input) = (sqlite_source()?, &files::read_text(&files::validation("linux/workload.sql"))?);
+        let (source, input) =
+            (guests::third_party::sqlite()?, &files::read_text(&files::validation("linux/workload.sql"))?);
         let words = [files::validation("regvault/sql.c"), source.join("sqlite3.c")].map(text);
         let words = words.into_iter().chain([format!("-I{}", text(&source)), "-w".into(), "-lm".into()]).collect();
         self.same_output(target, &Program { name: "sql", words, arguments: &[], input }, RA)

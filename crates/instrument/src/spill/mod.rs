@@ -16,7 +16,8 @@ pub use machine_code::{DUMP_OPTIONS, split_dump};
 use crate::assembly::{self, split};
 use crate::return_address::hide_from_unwinder;
 use crate::{Isa, Protected, Refusal};
-use decode::{Meaning, decode};
+use decode::Meaning;
+pub(crate) use decode::{Registers, bit, decode, each, named};
 
 /// Whether some lines have one of RegVault's instructions.
 pub fn has_ciphers<'a>(lines: impl IntoIterator<Item = &'a str>, isa: Isa) -> bool {

@@ -80,8 +80,8 @@ impl Core<Aarch64> for CortexA55 {
         self.divert(pe.pc, &pe.outcomes, pe);
     }
 
-    fn spend(&mut self, cause: Cause, cycles: u64) {
-        self.spend(cause, cycles);
+    fn spend(&mut self, cause: Cause, owner: timing::Owner, cycles: u64) {
+        self.spend(cause, owner, cycles);
     }
 
     fn invalidate(&mut self, stale: Stale) {

@@ -88,8 +88,8 @@ impl Core<Rv64> for Model {
         }
     }
 
-    fn spend(&mut self, cause: Cause, cycles: u64) {
-        self.rocket.spend(cause, cycles);
+    fn spend(&mut self, cause: Cause, owner: timing::Owner, cycles: u64) {
+        self.rocket.spend(cause, owner, cycles);
     }
 
     fn invalidate(&mut self, stale: Stale) {

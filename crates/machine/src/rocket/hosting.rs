@@ -4,6 +4,7 @@ use config::Key;
 use core_isa::riscv::{Exception, Hart, Interrupts, Rv64, Trap};
 use devices::{Boot, Disk, SbiEffect};
 use mmu::{Access, Fence, Privilege};
+use pkeys::Pkey;
 use process::{Event, Fault, Registers, Stale};
 
 use super::{A0, A1, RocketBoard};
@@ -166,6 +167,8 @@ impl Hosting<Rv64> for RocketBoard {
             Exception::STORE_PAGE_FAULT => Event::PageFault(trap.value, Access::Store),
             Exception::MISALIGNED_LOAD | Exception::MISALIGNED_STORE => Event::Fault(Fault::misaligned(trap.value)),
             Exception::BREAKPOINT => Event::Fault(Fault::breakpoint(hart.pc)),
+            Exception { code: 24, .. } => Event::Fault(Fault::sealed(hart.pc, Pkey::from_bits(trap.value))),
+            Exception { code: 25, .. } => Event::CamMiss(Pkey::from_bits(trap.value)),
             _ => Event::Fault(Fault::illegal(hart.pc)),
         }
     }

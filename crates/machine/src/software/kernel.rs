@@ -2,7 +2,7 @@
 
 use core_isa::StandIn;
 use devices::Boot;
-use loader::{Image, Isa};
+use loader::{CodeRange, Image, Isa};
 use process::Random;
 use report::{Exit, Reason};
 use saved::Exchange;
@@ -20,6 +20,8 @@ const INPUT_RATE: usize = 12;
 const LONGEST_COMMAND_LINE: usize = 1023;
 /// OpenSBI's `fw_jump` copies the device tree to here.
 const FIRMWARES_TREE: u64 = 0x8220_0000;
+/// A movable program and its dynamic linker lie beyond this, and our first process below it.
+const ABOVE_INIT: u64 = 1 << 32;
 const PANIC: &str = "Kernel panic - not syncing";
 /// Cycles from the first line of a panic until the run ends, and from its last.
 const PATIENCE: [u64; 2] = [200_000_000, 1_000_000];
@@ -32,7 +34,11 @@ pub(crate) struct Kernel {
     panic: Option<(String, u64)>,
     /// How far the program of `--run` has got.
     pub run: Option<Run>,
+    awaited: Awaited,
 }
+
+/// The code ranges of a movable program that has not started: each owner, distance from the entry point, and length.
+pub(super) type Awaited = Vec<(String, u64, u64)>;
 
 impl Kernel {
     pub fn is_booting_for_program(&self) -> bool {
@@ -42,6 +48,7 @@ impl Kernel {
     pub fn exchange(&mut self, x: &mut Exchange) {
         x.field("has_reached_user", &mut self.has_reached_user);
         x.field("panic", &mut self.panic);
+        x.optional("awaited_ranges", &mut self.awaited);
         if let Some(stage) = x.swap("run", || self.run.map(|run| run as usize)) {
             self.run = stage.and_then(|stage| Run::ALL.get(stage).copied());
         }
@@ -75,10 +82,10 @@ impl<P: Platform> System<P> {
     /// Does a boot loader's work for a kernel that is in place.
     pub(crate) fn start_kernel(&mut self, image: &Image, launch: &Launch) -> Result<(), Error> {
         let ram = self.cpu.ram.range();
-        let mut initrd = launch.initrd.clone().unwrap_or_default();
+        let (mut initrd, mut awaited) = (launch.initrd.clone().unwrap_or_default(), Awaited::new());
         if let Some(path) = &launch.run {
             initrd.resize(initrd.len().next_multiple_of(4), 0);
-            initrd.extend(self.pack(path, image.isa(), launch)?);
+            initrd.extend(self.pack(path, image.isa(), launch, &mut awaited)?);
         }
         // The tree has the last 2 MiB, and the initramfs lies below it. The kernel needs room of its own to unpack that.
         let (tree, size) = ((ram.end & !(2 * MIB - 1)) - 2 * MIB, initrd.len() as u64);
@@ -110,8 +117,11 @@ impl<P: Platform> System<P> {
         }
         if image.is_linux() {
             self.board.console().attach_kernel(launch.run.is_some());
-            self.software =
-                Software::Kernel(Kernel { run: launch.run.as_ref().and(Some(Run::Booting)), ..Kernel::default() });
+            self.software = Software::Kernel(Kernel {
+                run: launch.run.as_ref().and(Some(Run::Booting)),
+                awaited,
+                ..Kernel::default()
+            });
         }
         Ok(())
     }
@@ -142,6 +152,13 @@ impl<P: Platform> System<P> {
             kernel.panic = None;
             if !std::mem::replace(&mut kernel.has_reached_user, true) {
                 self.alarm = self.kernels_alarm();
+            } else if !kernel.awaited.is_empty() && kernel.run == Some(Run::Running) && self.cpu.pc > ABOVE_INIT {
+                let (awaited, entry) = (std::mem::take(&mut kernel.awaited), self.entry_on_the_stack());
+                let range = |(owner, from_entry, length): (String, u64, u64)| {
+                    let start = entry?.wrapping_add(from_entry);
+                    Some(CodeRange { owner, addresses: start..start.checked_add(length)? })
+                };
+                self.own_loaded(&awaited.into_iter().filter_map(range).collect::<Vec<_>>(), 0);
             }
         }
     }

@@ -12,7 +12,7 @@ mod program;
 use config::Key;
 use process::{Event, Process, Stale};
 use report::Exit;
-use timing::Cause;
+use timing::{Cause, Owner, Ranges};
 
 use crate::board::HostView;
 use crate::platform::{Core, Platform, Trap};
@@ -44,7 +44,8 @@ impl<P: Platform> System<P> {
     /// Stands in for the handler of a trap whose flush has been timed.
     pub(crate) fn host_trap(&mut self, trap: Trap<P>) -> Result<(), Exit> {
         (self.cpu.volatile, self.cpu.reservation) = (true, None);
-        let time = self.board.time(self.cycles());
+        // The handler's constant belongs to the code that has caused it.
+        let (time, owner) = (self.board.time(self.cycles()), self.cpu.range_owner(self.cpu.pc).unwrap_or(Owner::NONE));
         let view = &mut HostView { cpu: &mut self.cpu, blocks: &mut self.blocks, translated: false };
         let Emulation { cost, stale, rest, has_used_devices } = self.board.platform.emulate(view, trap, time);
         self.board.notice_store(&mut self.cpu, &mut self.blocks)?;
@@ -52,11 +53,11 @@ impl<P: Platform> System<P> {
             self.board.look_again();
         }
         stale.into_iter().for_each(|stale| self.invalidate(stale));
-        cost.into_iter().for_each(|key| self.spend_in_handler(key));
+        cost.into_iter().for_each(|key| self.spend_in_handler(key, owner));
         match (rest, &self.software) {
             (Some(trap), Software::Program(_)) => {
                 let event = P::event(&mut self.cpu, trap);
-                self.enter_kernel(event)
+                self.enter_kernel(event, owner)
             }
             (Some(trap), _) => self.divert_to_guests_handler(trap),
             (None, _) => {
@@ -66,17 +67,17 @@ impl<P: Platform> System<P> {
         }
     }
 
-    fn spend_in_handler(&mut self, key: &Key) {
+    fn spend_in_handler(&mut self, key: &Key, owner: Owner) {
         let (cause, level) =
             if key.name.starts_with("kernel.") { (Cause::Kernel, KERNEL) } else { (Cause::Firmware, FIRMWARE) };
-        self.spend(cause, level, self.settings.integer(key));
+        self.spend(cause, owner, level, self.settings.integer(key));
     }
 
     /// A functional run has no constants: it counts instructions.
-    fn spend(&mut self, cause: Cause, level: usize, cycles: u64) {
+    fn spend(&mut self, cause: Cause, owner: Owner, level: usize, cycles: u64) {
         if self.clock.core().is_some() {
             self.levels.add(level, cycles);
-            self.clock.tell(|core| core.spend(cause, cycles));
+            self.clock.tell(|core| core.spend(cause, owner, cycles));
         }
     }
 
@@ -89,7 +90,7 @@ impl<P: Platform> System<P> {
     pub(crate) fn ring(&mut self) -> Result<(), Exit> {
         self.alarm = u64::MAX;
         match self.software {
-            Software::Program(_) => self.enter_kernel(Event::Tick),
+            Software::Program(_) => self.enter_kernel(Event::Tick, Owner::NONE),
             _ => self.attend_kernel(),
         }
     }

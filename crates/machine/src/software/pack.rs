@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use loader::{Image, Initramfs, Isa, Linking, Mode};
+use loader::{CodeRange, Image, Initramfs, Isa, Linking, Mode};
 use process::find_in_sysroot;
 
+use super::kernel::Awaited;
 use crate::platform::Platform;
 use crate::system::System;
 use crate::{Error, Launch};
@@ -111,7 +112,13 @@ impl Packer {
 }
 
 impl<P: Platform> System<P> {
-    pub(super) fn pack(&mut self, path: &Path, isa: Isa, launch: &Launch) -> Result<Vec<u8>, Error> {
+    pub(super) fn pack(
+        &mut self,
+        path: &Path,
+        isa: Isa,
+        launch: &Launch,
+        awaited: &mut Awaited,
+    ) -> Result<Vec<u8>, Error> {
         let mut packer = Packer { archive: Initramfs::default(), bytes: 0 };
         ["/proc", "/sys", "/tmp", WORK].into_iter().for_each(|folder| packer.archive.folder(Path::new(folder)));
         for (name, number) in
@@ -145,7 +152,18 @@ impl<P: Platform> System<P> {
             return Err(refuse("the arguments are too long; the limits are 256 KiB and 4,000 words"));
         }
         packer.archive.file(Path::new("/.tollgate/command"), &command);
-        if !program.linking().is_movable {
+        // Its ranges are tried now, so that a bad one is refused. The kernel will choose where a movable one goes.
+        self.own_declared(program.code_ranges(), 0)?;
+        if program.linking().is_movable {
+            for CodeRange { owner, addresses } in program.code_ranges() {
+                self.cpu.forget_ranges(addresses.clone());
+                awaited.push((
+                    owner.clone(),
+                    addresses.start.wrapping_sub(program.entry()),
+                    addresses.end - addresses.start,
+                ));
+            }
+        } else {
             self.program_symbols = program.into_symbols();
         }
         Ok(packer.archive.finish())

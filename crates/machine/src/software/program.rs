@@ -1,11 +1,14 @@
 //! Runs a Linux program on `process`, and puts a price on that kernel's work.
 
+use std::ops::Range;
+
 use config::Key;
 use core_isa::StandIn;
 use loader::Image;
+use pkeys::SealPk;
 use process::{Event, Guest, Input, Outcome, Process, Registers, Stale, Start, Stream, Time, Work};
 use report::{Exit, Reason};
-use timing::Cause;
+use timing::{Cause, Owner};
 
 use super::{KERNEL, Software};
 use crate::board::HostView;
@@ -19,13 +22,14 @@ const fn cost(name: &'static str, doc: &'static str) -> Key {
 }
 
 /// In the order of [`amounts`]. Each core has its own defaults, which `cargo xtask linux costs` measures.
-pub(crate) const KERNEL_COSTS: [Key; 6] = [
+pub(crate) const KERNEL_COSTS: [Key; 7] = [
     cost("kernel.syscall", "Measured on Linux: what a Linux program pays for any system call, beside the trap"),
     cost("kernel.transfer", "Measured on Linux: what a read or a write adds to that, whatever its size"),
     cost("kernel.mapping", "Measured on Linux: what a change to the memory map adds"),
     cost("kernel.page_fault", "Measured on Linux: the first touch of a page"),
     cost("kernel.switch", "Measured on Linux: a change of thread"),
     cost("kernel.signal", "Measured on Linux: entering a signal handler"),
+    cost("kernel.split", "Measured on Linux: what `mprotect` adds for each area that it splits off or joins"),
 ];
 
 pub(crate) const WORK_EVENTS: [&str; 3] = ["system_calls", "page_faults", "thread_switches"];
@@ -33,12 +37,13 @@ pub(crate) const WORK_EVENTS: [&str; 3] = ["system_calls", "page_faults", "threa
 /// A tick is never sooner than this many cycles, so that no timer can keep the program from running.
 const SHORTEST_TURN: u64 = 200;
 
-pub(crate) fn kernel_keys(defaults: [&'static str; 6]) -> Vec<Key> {
+pub(crate) fn kernel_keys(defaults: [&'static str; 7]) -> Vec<Key> {
     KERNEL_COSTS.iter().zip(defaults).map(|(key, default)| key.with_default(default)).collect()
 }
 
-fn amounts(Work { calls, transfers, mappings, faults, switches, signals }: Work) -> [u64; 6] {
-    [calls, transfers, mappings, faults, switches, signals]
+/// A refill of the PK-CAM is priced as a system call.
+fn amounts(Work { calls, transfers, mappings, faults, switches, signals, splits, refills }: Work) -> [u64; 7] {
+    [calls + refills, transfers, mappings, faults, switches, signals, splits]
 }
 
 pub(crate) fn work_events(work: Work) -> [u64; 3] {
@@ -60,6 +65,23 @@ impl<P: Platform> Guest for System<P> {
 
     fn set_registers(&mut self, registers: &Registers) {
         P::set_thread(&mut self.cpu, registers);
+    }
+
+    fn keys(&self) -> Option<SealPk> {
+        SealPk::from_words(&self.cpu.mechanisms().nth(self.key_unit()?)?.save())
+    }
+
+    fn set_keys(&mut self, unit: &SealPk) {
+        self.key_unit().into_iter().for_each(|index| _ = self.cpu.mechanism_mut(index).restore(&unit.to_words()));
+    }
+
+    fn notice_code(&mut self, addresses: Range<u64>, file: &[u8], offset: u64) {
+        self.cpu.forget_ranges(addresses.clone());
+        if let Some(distance) = loader::mapped_distance(file, offset, addresses.start) {
+            let mut ranges = loader::code_ranges(file).unwrap_or_default();
+            ranges.retain(|it| addresses.contains(&it.addresses.start.wrapping_add(distance)));
+            self.own_loaded(&ranges, distance);
+        }
     }
 
     fn invalidate(&mut self, stale: Stale) {
@@ -86,6 +108,11 @@ impl<P: Platform> Guest for System<P> {
 }
 
 impl<P: Platform> System<P> {
+    /// The one mechanism that this kernel has system calls for.
+    fn key_unit(&self) -> Option<usize> {
+        self.kinds.iter().position(|kind| kind.name == "sealpk")
+    }
+
     /// Gives how far above its linked address the program lies.
     pub(crate) fn start_program(&mut self, image: &Image, launch: &Launch) -> Result<u64, Error> {
         let (ram, path, seed) = (self.cpu.ram.range(), launch.path.clone(), self.settings.integer(&SEED));
@@ -104,7 +131,7 @@ impl<P: Platform> System<P> {
         Time { now: self.board.nanoseconds(now), busy: self.board.nanoseconds(now - self.cpu.slept) }
     }
 
-    pub(super) fn enter_kernel(&mut self, event: Event) -> Result<(), Exit> {
+    pub(super) fn enter_kernel(&mut self, event: Event, owner: Owner) -> Result<(), Exit> {
         let Software::Program(mut process) = std::mem::replace(&mut self.software, Software::Bare) else {
             return Ok(());
         };
@@ -114,6 +141,7 @@ impl<P: Platform> System<P> {
             KERNEL_COSTS.iter().zip(amounts(process.work())).zip(before).filter(|((_, after), before)| after > before);
         self.spend(
             Cause::Kernel,
+            owner,
             KERNEL,
             work.map(|((key, after), before)| (after - before) * self.settings.integer(key)).sum(),
         );

@@ -15,11 +15,14 @@ pub(crate) struct Area {
     pub is_shared: bool,
     /// Its file, and what turns an address into an offset there.
     pub file: Option<(FileId, u64)>,
+    /// Its protection key.
+    #[serde(default)]
+    pub key: u16,
 }
 
 impl Area {
     pub fn anonymous(end: u64, rights: u32) -> Self {
-        Area { end, rights, is_shared: false, file: None }
+        Area { end, rights, is_shared: false, file: None, key: 0 }
     }
 }
 

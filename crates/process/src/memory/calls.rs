@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use mmu::PAGE_SIZE;
+use pkeys::Pkey;
 
 use super::{Area, EXECUTE, Page, READ, STACK_SIZE, WRITE};
 use crate::errno::*;
@@ -19,6 +20,10 @@ const MAP_FIXED_NOREPLACE: u32 = 0x10_0000;
 const MREMAP_MAYMOVE: u32 = 1;
 const MREMAP_FIXED: u32 = 2;
 const MADV_DONTNEED: u32 = 4;
+/// That one, `MADV_FREE`, `MADV_REMOVE`, `MADV_DONTFORK`, `MADV_WIPEONFORK` and `MADV_DONTNEED_LOCKED`.
+const LOSES_CONTENTS: [u32; 6] = [MADV_DONTNEED, 8, 9, 10, 18, 24];
+/// A larger file is not searched for owners of its code.
+const LARGEST_LIBRARY: u64 = 256 << 20;
 const PROT_GROWSDOWN: u32 = 1 << 24;
 
 /// Linux's `mmap_min_addr` and `max_map_count`, and its gap below the stack.
@@ -98,8 +103,15 @@ impl Kernel<'_> {
             Ok(_) if flags & MAP_FIXED_NOREPLACE != 0 => return Err(EEXIST),
             Ok(_) => hint,
         };
+        self.check_unsealed(start..start + length)?;
         self.unmap(start..start + length);
         if let Some(file) = file {
+            if rights & EXECUTE != 0
+                && let Ok(size @ ..LARGEST_LIBRARY) = self.files.length(file)
+                && let Ok(bytes) = self.files.read_at(file, 0, size as usize)
+            {
+                self.guest.notice_code(start..start + length, &bytes, offset);
+            }
             self.reconcile(file, offset..offset + length, false);
             let overlaps = |&(start, area, shift): &(u64, Area, u64)| {
                 start.wrapping_add(shift) < offset + length && offset < area.end.wrapping_add(shift)
@@ -110,8 +122,13 @@ impl Kernel<'_> {
                 self.warn(format!("two shared mappings of one file do not see each other's stores; {cure}"));
             }
         }
-        let area =
-            Area { end: start + length, rights, is_shared, file: file.map(|file| (file, offset.wrapping_sub(start))) };
+        let area = Area {
+            end: start + length,
+            rights,
+            is_shared,
+            file: file.map(|file| (file, offset.wrapping_sub(start))),
+            key: 0,
+        };
         self.space.areas.insert(start, area);
         if flags & MAP_POPULATE != 0 && rights != 0 && self.commit(length).is_ok() {
             _ = (start..area.end).step_by(PAGE_SIZE as usize).try_for_each(|page| self.get(page, &mut [0]));
@@ -121,9 +138,10 @@ impl Kernel<'_> {
 
     fn unmap(&mut self, range: Range<u64>) {
         self.drop_pages(range.clone());
-        let had_files = self.space.areas.within(range.clone()).iter().any(|(_, area)| area.file.is_some());
+        let parts = self.space.areas.within(range.clone());
         self.space.areas.remove(range);
-        if had_files {
+        self.forget_keys(&parts);
+        if parts.iter().any(|(_, area)| area.file.is_some()) {
             self.close_unused();
         }
     }
@@ -141,22 +159,34 @@ impl Kernel<'_> {
             .and_then(|range| ensure(self.space.areas.covers(range.clone()), ENOMEM).and(Ok(range)))
     }
 
-    pub(crate) fn mprotect(&mut self, address: u64, length: u64, rights: u32) -> Result {
+    /// Without a key, each page keeps its own.
+    pub(crate) fn mprotect(&mut self, address: u64, length: u64, rights: u32, key: Option<Pkey>) -> Result {
         ensure(rights & !(7 | PROT_GROWSDOWN) == 0, EINVAL)?;
+        key.into_iter().try_for_each(|key| self.policy.check_allocated(key))?;
         let mut range = self.mapped(address, length)?;
         if rights & PROT_GROWSDOWN != 0 {
             range.start = self.space.areas.0.range(..=address).next_back().map_or(address, |(&start, _)| start);
         }
         self.commit(0)?;
         let parts = self.space.areas.within(range.clone());
+        self.check_unsealed(range.clone())?;
+        key.filter(|&key| parts.iter().any(|(_, area)| area.key() != key))
+            .into_iter()
+            .try_for_each(|key| self.policy.check_growth(key))?;
         let may_write = |area: &Area| area.file.is_none_or(|(file, _)| !area.is_shared || self.files.is_writable(file));
         ensure(rights & WRITE == 0 || parts.iter().all(|(_, area)| may_write(area)), EACCES)?;
         self.write_back(range);
-        for (start, old) in parts {
-            let area = Area { rights: rights & 7, ..old };
+        let count = self.space.areas.0.len();
+        for &(start, old) in &parts {
+            let area = Area { rights: rights & 7, key: key.map_or(old.key, Pkey::get), ..old };
             self.space.areas.insert(start, area);
-            self.change_pages(start..area.end, |_, _, page| Some(Page { rights: area.clean_rights(), ..page }));
+            self.policy.add_pages(area.key(), (area.end - start) / PAGE_SIZE);
+            self.change_pages(start..area.end, |_, _, page| {
+                Some(Page { rights: area.clean_rights(), key: area.key, ..page })
+            });
         }
+        self.forget_keys(&parts);
+        self.work.splits += self.space.areas.0.len().abs_diff(count) as u64;
         if rights & EXECUTE != 0 {
             self.guest.invalidate(Stale::Code);
         }
@@ -167,6 +197,10 @@ impl Kernel<'_> {
         let (old, length) = (self.range(address, old_length)?, self.range(0, length)?.end);
         ensure(length > 0 && !old.is_empty() && flags != MREMAP_FIXED && flags < 4, EINVAL)?;
         let area = self.space.areas.at(address).filter(|area| old.end <= area.end).ok_or(EFAULT)?;
+        self.policy.check_change(area.key())?;
+        if length > old.end - old.start {
+            self.policy.check_growth(area.key())?;
+        }
         self.commit(if area.rights & WRITE != 0 { length.saturating_sub(old.end - old.start) } else { 0 })?;
         let new = match self.range(address, length) {
             _ if flags & MREMAP_FIXED != 0 => {
@@ -178,6 +212,10 @@ impl Kernel<'_> {
             _ => self.find_room(length).map(|start| start..start + length)?,
         };
         let distance = new.start.wrapping_sub(old.start);
+        self.check_unsealed(new.clone())?;
+        // Whatever is unmapped below is counted off.
+        self.policy
+            .add_pages(area.key(), if distance == 0 { new.end.saturating_sub(old.end) } else { length } / PAGE_SIZE);
         if distance != 0 {
             self.unmap(new.clone());
             self.change_pages(old.start..old.end.min(old.start + length), |kernel, address, page| {
@@ -196,7 +234,11 @@ impl Kernel<'_> {
     }
 
     pub(crate) fn madvise(&mut self, address: u64, length: u64, advice: u32) -> Result {
-        for (start, area) in self.space.areas.within(self.mapped(address, length)?) {
+        let range = self.mapped(address, length)?;
+        if LOSES_CONTENTS.contains(&advice) {
+            self.check_unsealed(range.clone())?;
+        }
+        for (start, area) in self.space.areas.within(range) {
             if advice == MADV_DONTNEED && (area.file.is_some() || !area.is_shared) {
                 self.drop_pages(start..area.end);
             }

@@ -66,7 +66,9 @@ impl Kernel<'_> {
         let page = self.process.space.tables.get(self.guest, address);
         let fault = match self.reach(address, access) {
             // The page tables were not at fault, so a protection key was.
-            Ok(_) if page.is_some_and(|page| page.rights & needs(access) != 0) => Fault::key(address),
+            Ok(_) if let Some(page) = page.filter(|page| page.rights & needs(access) != 0) => {
+                Fault::key(address, page.key)
+            }
             Ok(_) => return,
             Err(fault) => fault,
         };
@@ -78,6 +80,9 @@ impl Kernel<'_> {
         let area = self.space.areas.at(address).ok_or(Fault::unmapped(address))?;
         if area.rights & needs(access) == 0 {
             return Err(Fault::forbidden(address));
+        }
+        if !self.key_allows(area.key(), access) {
+            return Err(Fault::key(address, area.key));
         }
         let known = self.process.space.tables.get(self.guest, address);
         let mut page = known.map_or_else(|| self.fault_in(page_of(address), area), Ok)?;
@@ -115,7 +120,7 @@ impl Kernel<'_> {
         };
         let Some(frame) = self.process.space.tables.allocate(self.guest) else { return self.run_out_of_memory() };
         self.guest.write_ram(frame, &contents);
-        let page = Page { frame, rights: area.clean_rights() };
+        let page = Page { frame, rights: area.clean_rights(), key: area.key };
         if page.rights & EXECUTE != 0 {
             self.guest.invalidate(Stale::Code);
         }
@@ -219,7 +224,12 @@ impl Kernel<'_> {
     pub(crate) fn check(&self, address: u64, length: u64, access: Access) -> Result<()> {
         let start = self.untagged(address);
         let range = start..start.checked_add(length).ok_or(EFAULT)?;
-        let allowed = self.space.areas.within(range.clone()).iter().all(|(_, area)| area.rights & needs(access) != 0);
+        let allowed = self
+            .space
+            .areas
+            .within(range.clone())
+            .iter()
+            .all(|(_, area)| area.rights & needs(access) != 0 && self.key_allows(area.key(), access));
         ensure(allowed && self.space.areas.covers(range), EFAULT)
     }
 
@@ -229,6 +239,12 @@ impl Kernel<'_> {
 
     pub(crate) fn put(&mut self, address: u64, bytes: &[u8]) -> Result<()> {
         self.pieces(address, bytes.len(), Access::Store, |kernel, at, span| kernel.guest.write_ram(at, &bytes[span]))
+    }
+
+    pub(crate) fn instruction(&mut self, address: u64) -> Result<u32> {
+        let mut bytes = [0; 4];
+        self.pieces(address, 4, Access::Fetch, |kernel, at, span| kernel.guest.read_ram(at, &mut bytes[span]))?;
+        Ok(u32::from_le_bytes(bytes))
     }
 
     pub(crate) fn int(&mut self, address: u64) -> Result<u32> {

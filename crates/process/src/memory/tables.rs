@@ -11,12 +11,14 @@ use super::{EXECUTE, WRITE};
 use crate::{Guest, abi};
 
 const INDEX_BITS: u32 = 9;
+const KEY_SHIFT: u32 = 54;
 
 /// A page that has a frame. With no rights its entry is invalid, and still names the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Page {
     pub frame: u64,
     pub rights: u32,
+    pub key: u16,
 }
 
 #[derive(Clone)]
@@ -67,12 +69,14 @@ impl Tables {
         if self.isa == Isa::Rv64 { (entry >> 10 & ((1 << 44) - 1)) << PAGE_BITS } else { entry & 0xffff_ffff_f000 }
     }
 
-    fn encode(&self, Page { frame, rights }: Page) -> u64 {
+    fn encode(&self, Page { frame, rights, key }: Page) -> u64 {
         let bit = |holds: bool, number: u32| u64::from(holds) << number;
         let (valid, writes, runs) = (rights != 0, rights & WRITE != 0, rights & EXECUTE != 0);
         match self.isa {
             // Dirty, accessed, user and readable.
-            Isa::Rv64 => frame >> 2 | 0xd2 | bit(runs, 3) | bit(writes, 2) | bit(valid, 0),
+            Isa::Rv64 => {
+                u64::from(key) << KEY_SHIFT | frame >> 2 | 0xd2 | bit(runs, 3) | bit(writes, 2) | bit(valid, 0)
+            }
             // Never for the kernel to run; not global, accessed, inner shareable, and for EL0.
             _ => frame | bit(!runs, 54) | 1 << 53 | 0xf42 | bit(!writes, 7) | bit(valid, 0),
         }
@@ -82,7 +86,8 @@ impl Tables {
         let bit = |number: u32| entry >> number & 1 != 0;
         let (writes, runs) = if self.isa == Isa::Rv64 { (bit(2), bit(3)) } else { (!bit(7), !bit(54)) };
         let rights = u32::from(bit(0)) | (u32::from(writes) * WRITE) | (u32::from(runs) * EXECUTE);
-        (entry != 0).then(|| Page { frame: self.address_in(entry), rights })
+        let key = if self.isa == Isa::Rv64 { (entry >> KEY_SHIFT) as u16 } else { 0 };
+        (entry != 0).then(|| Page { frame: self.address_in(entry), rights, key })
     }
 
     fn slot(table: u64, address: u64, level: u32) -> u64 {

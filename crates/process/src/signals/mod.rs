@@ -31,6 +31,7 @@ const SA_ONSTACK: u64 = 0x0800_0000;
 const SA_RESTART: u64 = 0x1000_0000;
 const SA_NODEFER: u64 = 0x4000_0000;
 const SA_RESETHAND: u64 = 0x8000_0000;
+const SEGV_PKUERR: i32 = 4;
 const SI_TIMER: i32 = -2;
 const MOST_QUEUED: usize = 4096;
 
@@ -58,6 +59,10 @@ impl Info {
     fn words(self) -> [u64; 16] {
         let mut words = [0; 16];
         words[..4].copy_from_slice(&[self.signal.into(), (self.code as u32).into(), self.fields[0], self.fields[1]]);
+        // `si_pkey` is a word further on.
+        if (self.signal, self.code) == (SIGSEGV, SEGV_PKUERR) {
+            words.swap(3, 4);
+        }
         words
     }
 }

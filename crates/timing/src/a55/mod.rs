@@ -24,7 +24,7 @@ pub use snapshot::{PARTS, Snapshot};
 use crate::feed::Single;
 use crate::ledger::Charge;
 use crate::memo::{Ending, Memo, Position, Tables, Tape};
-use crate::{Batch, Cause, End, Feed, Ledger, Outcomes, Ranges, Source};
+use crate::{Batch, Cause, End, Feed, Ledger, Outcomes, Owner, Ranges, Source};
 use arrays::Arrays;
 use pipeline::{Pipeline, Port};
 use query::Query;
@@ -291,8 +291,8 @@ impl CortexA55 {
     }
 
     /// Lets time pass while the core sleeps, or does work that is not modelled.
-    pub fn spend(&mut self, cause: Cause, cycles: u64) {
-        self.memo.spend(cause, cycles);
+    pub fn spend(&mut self, cause: Cause, owner: Owner, cycles: u64) {
+        self.memo.spend(cause, owner, cycles);
     }
 
     /// Cycles so far. The next instruction may still issue in the last of them.

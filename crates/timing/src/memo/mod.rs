@@ -207,9 +207,9 @@ impl<S: State, Q: Query> Memo<S, Q> {
     }
 
     /// Lets time pass with the state frozen.
-    pub fn spend(&mut self, cause: Cause, cycles: u64) {
+    pub fn spend(&mut self, cause: Cause, owner: Owner, cycles: u64) {
         self.clock += cycles;
-        self.settled.charge(cause, Owner::NONE, cycles);
+        self.settled.charge(cause, owner, cycles);
     }
 
     /// Moves the clock between two batches, and charges nothing.

@@ -254,8 +254,8 @@ impl Rocket {
     }
 
     /// Lets time pass while the core sleeps, or does work that is not modelled.
-    pub fn spend(&mut self, cause: Cause, cycles: u64) {
-        self.memo.spend(cause, cycles);
+    pub fn spend(&mut self, cause: Cause, owner: crate::Owner, cycles: u64) {
+        self.memo.spend(cause, owner, cycles);
     }
 
     /// Cycles so far. The next instruction retires in the next one, unless it is replayed.

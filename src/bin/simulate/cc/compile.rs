@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
-use instrument::{Argument, Command, DUMP_OPTIONS, Goal, Isa, Protected, Refusal, Rewritten};
+use anyhow::{Result, anyhow};
+use instrument::{Argument, Command, Goal, Isa, Refusal, Rewritten};
 
+use super::passes::Assembly;
 use super::tool::{Tool, assembler_options, words};
 use super::{Protections, Selection};
 use crate::output::Destination;
@@ -19,13 +20,6 @@ pub struct Compiler<'a> {
     pub protections: Protections,
     pub selection: &'a Selection,
     pub is_quiet: bool,
-}
-
-/// A file's assembly, and what each pass has made of it.
-struct Assembly {
-    text: String,
-    spills: Option<Protected>,
-    return_addresses: Option<Protected>,
 }
 
 /// Strings in the source need not be UTF-8, and must not change. So each byte is one character here.
@@ -47,12 +41,6 @@ pub fn refused(refusal: &Refusal, source: &Path) -> anyhow::Error {
 }
 
 impl Compiler<'_> {
-    pub fn check_width(command: &Command) -> Result<()> {
-        let is_narrow = |text: &str| text.starts_with("-march=rv32") || text.starts_with("-mabi=ilp32");
-        ensure!(command.options(is_narrow).is_empty(), "32-bit code is not supported; build for RV64 or AArch64");
-        Ok(())
-    }
-
     /// Gives what it has made. `scratch` is the start of the names of its temporary files.
     pub fn compile(&self, source: &Argument, scratch: &Path) -> Result<PathBuf> {
         let Argument::Input(path, _) = source else { unreachable!("a source is an input") };
@@ -69,11 +57,7 @@ impl Compiler<'_> {
             return self.tool.run([arguments, words([&step, &"-o", &output])].concat()).and(Ok(output));
         }
         let has_sites = rewritten.as_ref().is_some_and(|it| it.field_sites + it.pointer_sites > 0);
-        let passes = Protections {
-            fields: self.protections.fields && is_chosen,
-            return_addresses: self.protections.return_addresses && is_chosen,
-            ..self.protections
-        };
+        let passes = self.protections.on_assembly(is_chosen);
         let make = |more: &[&str]| {
             let more = more.iter().map(Into::into).chain(words([&"-S", &"-o", &file]));
             self.assembly(arguments.iter().cloned().chain(more).collect(), &file, passes, has_sites)
@@ -122,55 +106,6 @@ impl Compiler<'_> {
         [sections, Some(command.options(|_| true)), file, target].into_iter().flatten().flatten().collect()
     }
 
-    /// Runs the compiler so that it also tells what the pass over spills needs, and gives that.
-    fn dump(&self, arguments: &[OsString]) -> Result<String> {
-        // A slot that is shared would hold plaintext at one time and something else at another.
-        let options =
-            DUMP_OPTIONS.into_iter().chain(["-fverbose-asm", "-mllvm", "-no-stack-slot-sharing"]).map(Into::into);
-        let (status, printed) = self.tool.run_with_errors(arguments.iter().cloned().chain(options))?;
-        let (dump, rest) = instrument::split_dump(&from_bytes(&printed));
-        tell(String::from_utf8_lossy(&to_bytes(&rest)));
-        Tool::check(status).and(Ok(dump))
-    }
-
-    fn assembly(
-        &self,
-        arguments: Vec<OsString>,
-        file: &Path,
-        passes: Protections,
-        has_sites: bool,
-    ) -> Result<Result<Assembly, Refusal>> {
-        let mut dump = if passes.fields && has_sites {
-            Some(self.dump(&arguments)?)
-        } else {
-            self.tool.run(arguments.clone()).map(|()| None)?
-        };
-        // The program may encrypt by hand.
-        if passes.fields && dump.is_none() && instrument::has_ciphers(from_bytes(&fs::read(file)?).lines(), self.isa) {
-            dump = Some(self.dump(&arguments)?);
-        }
-        let (mut text, is_wanted) = (from_bytes(&fs::read(file)?), |symbol: &str| self.selection.has_function(symbol));
-        let is_optimised =
-            self.command.options(|text| text.starts_with("-O")).last().is_some_and(|level| level != "-O0");
-        let mut pass =
-            |pass: &dyn Fn(&str) -> Result<Protected, Refusal>| pass(&text).inspect(|done| text.clone_from(&done.text));
-        let mut all = || {
-            let spills = dump
-                .as_ref()
-                .map(|dump| pass(&|text| instrument::protect_spills(text, dump, self.isa, is_optimised, &is_wanted)))
-                .transpose()?;
-            let addresses = passes
-                .return_addresses
-                .then(|| pass(&|text| instrument::protect_return_addresses(text, self.isa, &is_wanted)));
-            Ok((spills, addresses.transpose()?))
-        };
-        Ok(all().map(|(spills, return_addresses)| Assembly {
-            text: if self.tool.is_clang { instrument::for_clang(&text, self.isa) } else { text },
-            spills,
-            return_addresses,
-        }))
-    }
-
     fn report(&self, path: &Path, source: &Rewritten, Assembly { spills, return_addresses, .. }: &Assembly) {
         let warnings = source.warnings.iter().chain(spills.iter().flat_map(|it| &it.warnings));
         for warning in warnings.filter(|_| !self.command.has("-w")) {
@@ -181,10 +116,11 @@ impl Compiler<'_> {
             sites => format!(", and leaves out {sites} in unions and in the system's structures"),
         };
         let spills = spills.as_ref().map_or(0, |it| it.sites);
+        let name = self.protections.shadow_stack.map_or("regvault-ra", |shadow| shadow.0);
         let lines = [
             return_addresses
                 .as_ref()
-                .map(|it| format!("regvault-ra protects {} sites in {} functions", it.sites, it.functions)),
+                .map(|it| format!("{name} protects {} sites in {} functions", it.sites, it.functions)),
             self.protections
                 .function_pointers
                 .then(|| format!("regvault-fp protects {} sites{plain}", source.pointer_sites)),

@@ -2,6 +2,8 @@
 
 mod compile;
 mod link;
+mod passes;
+mod protections;
 mod rewrite;
 mod selection;
 mod tool;
@@ -9,56 +11,14 @@ mod tool;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use instrument::{Argument, Goal};
 
 use crate::args::CcOptions;
 use compile::Compiler;
+use protections::Protections;
 use selection::Selection;
 use tool::{Failed, Tool};
-
-const RESERVED: [&str; 6] =
-    ["shadow-inline", "shadow-func", "shadow-sealpk-wr", "shadow-sealpk", "shadow-mprotect", "ummu"];
-const CHOICES: &str = "regvault-ra, regvault-fp, regvault-data, regvault-full or none";
-
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Protections {
-    return_addresses: bool,
-    function_pointers: bool,
-    fields: bool,
-}
-
-impl Protections {
-    fn parse(names: &[String]) -> Result<Protections> {
-        let mut it = Protections::default();
-        for name in names {
-            match name.as_str() {
-                "regvault-ra" => it.return_addresses = true,
-                "regvault-fp" => it.function_pointers = true,
-                "regvault-data" => it.fields = true,
-                "regvault-full" => (it.return_addresses, it.function_pointers, it.fields) = (true, true, true),
-                "none" => ensure!(names.len() == 1, "--protect none cannot go with a protection; leave one out"),
-                _ if RESERVED.contains(&name.as_str()) => {
-                    return Err(crate::setup::not_yet(&format!("--protect {name}"), &format!("choose {CHOICES}")));
-                }
-                _ => bail!("there is no protection `{name}`; choose {CHOICES}"),
-            }
-        }
-        Ok(it)
-    }
-
-    fn rewrites_source(self) -> bool {
-        self.function_pointers || self.fields
-    }
-
-    /// `__rand__` is always defined, so that one source gives every build.
-    fn macros(self, is_protected: bool) -> Vec<OsString> {
-        match self.fields && is_protected {
-            true => vec![format!("-D__rand__={}", instrument::MARK).into(), "-D__REGVAULT_DATA__".into()],
-            false => vec!["-D__rand__=".into()],
-        }
-    }
-}
 
 /// Gives the tool's exit code.
 pub fn cc(options: &CcOptions) -> Result<i32> {
@@ -69,11 +29,7 @@ pub fn cc(options: &CcOptions) -> Result<i32> {
 }
 
 fn build(options: &CcOptions) -> Result<()> {
-    let (protections, selection) = (Protections::parse(&options.protect)?, Selection::new(options)?);
-    ensure!(
-        protections.function_pointers || options.only_structs.len() + options.skip_structs.len() == 0,
-        "the lists of structures are for regvault-fp; add that, or leave them out"
-    );
+    let (protections, selection) = (Protections::parse(options)?, Selection::new(options)?);
     if protections.rewrites_source() {
         rewrite::choose_libclang(&Tool::without_launcher(&options.command)[0]);
     }
@@ -96,7 +52,7 @@ fn build(options: &CcOptions) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let mut arguments = command.arguments.clone();
     if arguments.iter().any(Argument::is_source) {
-        Compiler::check_width(&command)?;
+        protections.check(&tool, &command)?;
         let (isa, is_quiet) = (tool.isa()?, options.quiet);
         let compiler = Compiler { tool: &tool, command: &command, isa, protections, selection: &selection, is_quiet };
         for (index, argument) in arguments.iter_mut().enumerate().filter(|(_, argument)| argument.is_source()) {

@@ -1,6 +1,7 @@
 //! `simulate reproduce`: a paper's experiments, with our figures beside its own.
 
 mod regvault;
+mod sealpk;
 mod table;
 
 use std::num::NonZero;
@@ -16,7 +17,7 @@ use crate::args::ReproduceOptions;
 use crate::output::Destination;
 use crate::setup::not_yet;
 
-const RESERVED: [&str; 4] = ["sealpk", "lightzone", "secvma", "ummu"];
+const RESERVED: [&str; 3] = ["lightzone", "secvma", "ummu"];
 /// Far beyond any experiment, so that one which has gone wrong ends.
 const MOST_INSTRUCTIONS: u64 = 20_000_000_000;
 
@@ -33,6 +34,8 @@ struct Trial {
     file: PathBuf,
     launch: Launch,
     settings: Vec<(&'static str, String)>,
+    /// A function whose calls get a report of their own.
+    region: Option<&'static str>,
 }
 
 struct Outcome {
@@ -45,6 +48,7 @@ impl Trial {
         let mut config = Config::default();
         self.settings.iter().try_for_each(|(key, value)| config.set(key, value))?;
         let mut machine = Machine::launch(&fs::read(&self.file)?, &config, &self.launch)?;
+        self.region.into_iter().try_for_each(|symbol| machine.add_region(symbol))?;
         machine.set_error_output(std::io::sink());
         let exit = machine.run_until(&Limits::default().instructions(MOST_INSTRUCTIONS));
         let output = String::from_utf8_lossy(&machine.take_output()).into_owned();
@@ -74,10 +78,11 @@ impl Bench {
 pub fn reproduce(ReproduceOptions { paper, out, jobs }: &ReproduceOptions) -> Result<i32> {
     let experiments = match paper.as_str() {
         "regvault" => regvault::run,
+        "sealpk" => sealpk::run,
         _ if RESERVED.contains(&paper.as_str()) => {
-            return Err(not_yet(&format!("`simulate reproduce {paper}`"), "choose regvault"));
+            return Err(not_yet(&format!("`simulate reproduce {paper}`"), "choose regvault or sealpk"));
         }
-        _ => bail!("there is no paper `{paper}`; choose regvault"),
+        _ => bail!("there is no paper `{paper}`; choose regvault or sealpk"),
     };
     fs::create_dir_all(out).with_context(|| format!("cannot create the folder {}", out.display()))?;
     let results = Destination::check(&out.join("results.csv"), &[])?;

@@ -42,8 +42,10 @@ fn published(is_rocket: bool, suite: usize, configuration: &str) -> Option<f64> 
     }
 }
 
-/// Each suite's tests, with the cycles of one round.
-type Latencies = [Vec<(String, f64)>; 2];
+/// A name, and the cycles of one round.
+type Test = (String, f64);
+/// Each suite's.
+type Latencies = [Vec<Test>; 2];
 
 fn latencies(Outcome { report, output }: &Outcome) -> Result<Latencies> {
     let loops = output.lines().filter_map(|line| line.strip_prefix("loop: ")?.split_once(' ')).zip(&report.regions);
@@ -57,7 +59,7 @@ fn latencies(Outcome { report, output }: &Outcome) -> Result<Latencies> {
     Ok([loops.collect::<Result<_>>()?, commands.collect::<Result<_>>()?])
 }
 
-fn geometric_mean(tests: &[(String, f64)]) -> f64 {
+fn geometric_mean(tests: &[Test]) -> f64 {
     (tests.iter().map(|test| test.1.ln()).sum::<f64>() / tests.len() as f64).exp()
 }
 
@@ -70,7 +72,7 @@ struct Core<'a> {
 impl Core<'_> {
     fn trial(&self, kernel: &Path, layout: u64, setting: Option<(&'static str, String)>) -> Trial {
         let settings = [("engine.fast_forward", "true".into())].into_iter().chain(setting).collect();
-        Trial { file: kernel.join(format!("layouts/{layout}")), launch: self.launch.clone(), settings }
+        Trial { file: kernel.join(format!("layouts/{layout}")), launch: self.launch.clone(), settings, region: None }
     }
 
     fn measure(&self, name: &str, kernel: &Path, setting: Option<(&'static str, String)>) -> Result<Vec<Latencies>> {
@@ -80,7 +82,7 @@ impl Core<'_> {
 
     fn compare(&self, table: &mut Table, name: &str, sides: [&[Latencies]; 2]) {
         for (suite, suite_name) in SUITES.into_iter().enumerate() {
-            let mut add = |test: &str, measure: &dyn Fn(&[(String, f64)]) -> f64, paper| {
+            let mut add = |test: &str, measure: &dyn Fn(&[Test]) -> f64, paper| {
                 let [baseline, protected] =
                     sides.map(|side| side.iter().map(|run| measure(&run[suite])).collect::<Vec<_>>());
                 let (percent, margin) = relative_change(&baseline, &protected);

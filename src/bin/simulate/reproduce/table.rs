@@ -6,6 +6,8 @@ use std::fmt::{self, Display};
 pub enum Unit {
     Cycles,
     Percent,
+    Count,
+    Ratio,
 }
 
 pub struct Row {
@@ -15,6 +17,7 @@ pub struct Row {
     /// Half the 95% interval over layouts. In the file it is the next row.
     margin: Option<f64>,
     paper: Option<f64>,
+    is_fitted: bool,
     /// Whether it is on the screen too.
     is_main: bool,
 }
@@ -22,6 +25,12 @@ pub struct Row {
 impl Row {
     pub fn within(&mut self, margin: Option<f64>) -> &mut Row {
         self.margin = margin;
+        self
+    }
+
+    /// Whether it rests on a constant that was fitted to work of its kind.
+    pub fn fitted(&mut self, is_fitted: bool) -> &mut Row {
+        self.is_fitted = is_fitted;
         self
     }
 
@@ -37,16 +46,17 @@ pub struct Table(Vec<Row>);
 impl Table {
     /// A figure's name has its parts between slashes, and no comma.
     pub fn add(&mut self, figure: String, unit: Unit, ours: f64) -> &mut Row {
-        self.0.push_mut(Row { figure, unit, ours, margin: None, paper: None, is_main: false })
+        self.0.push_mut(Row { figure, unit, ours, margin: None, paper: None, is_fitted: false, is_main: false })
     }
 
     pub fn to_csv(&self) -> String {
         let mut text = String::from("figure,unit,ours,paper,fitted\n");
-        for Row { figure, unit, ours, margin, paper, .. } in &self.0 {
+        for Row { figure, unit, ours, margin, paper, is_fitted, .. } in &self.0 {
             let (unit, paper) = (unit.name(), paper.map_or(String::new(), |paper| paper.to_string()));
-            // No constant of the models was fitted to any of these.
-            text += &format!("{figure},{unit},{ours:.3},{paper},false\n");
-            text.extend(margin.map(|margin| format!("{figure}/half of the 95% interval,{unit},{margin:.3},,false\n")));
+            text += &format!("{figure},{unit},{ours:.3},{paper},{is_fitted}\n");
+            text.extend(
+                margin.map(|margin| format!("{figure}/half of the 95% interval,{unit},{margin:.3},,{is_fitted}\n")),
+            );
         }
         text
     }
@@ -57,6 +67,8 @@ impl Unit {
         match self {
             Unit::Cycles => "cycles",
             Unit::Percent => "percent",
+            Unit::Count => "count",
+            Unit::Ratio => "ratio",
         }
     }
 }

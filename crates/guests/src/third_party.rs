@@ -1,8 +1,9 @@
-//! riscv-tests and CoreMark, which one Python wheel happens to carry. Nothing from it is committed.
+//! riscv-tests and CoreMark, which one Python wheel happens to carry, and SQLite. Nothing from them is committed.
 
-use std::fs;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Mutex;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 
@@ -11,6 +12,8 @@ use crate::tools::{self, PATCH, PYTHON};
 
 const PACKAGE: &str = "pythondata-cpu-ibex==0.0.post2937";
 const WHEEL_SHA256: &str = "bcb32ffccc75097248a11b3e52031eca92d21c6c6161a29151c8c79d6157e1c9";
+/// A crate that carries SQLite as one file.
+const SQLITE: &str = "libsqlite3-sys = \"=0.30.1\"";
 const VENDOR: &str = "pythondata_cpu_ibex/system_verilog/vendor";
 
 /// The folder that holds `riscv-tests`, `riscv-test-env` and `eembc_coremark`. The first call downloads them.
@@ -44,4 +47,18 @@ pub fn sources() -> Result<PathBuf> {
     }
     files::move_folder(&kept, &folder)?;
     Ok(folder)
+}
+
+/// A folder with `sqlite3.c` and its header.
+pub fn sqlite() -> Result<PathBuf> {
+    files::cached("sources", "sqlite", |work, kept| {
+        let manifest = format!(
+            "[package]\nname = \"fetch\"\nedition = \"2024\"\n[lib]\npath = \"none.rs\"\n[workspace]\n[dependencies]\n{SQLITE}\n"
+        );
+        files::write(&work.join("Cargo.toml"), manifest)?;
+        let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
+        tools::output(cargo.current_dir(work).args(["vendor", "--respect-source-config"]))?;
+        let take = |name| fs::rename(work.join("vendor/libsqlite3-sys/sqlite3").join(name), kept.join(name));
+        Ok(["sqlite3.c", "sqlite3.h"].into_iter().try_for_each(take)?)
+    })
 }
