@@ -68,6 +68,14 @@ APART static void set(operation *place, operation f) { *place = f; }
 APART static int through(operation f) { return set(&f, f == twice ? square : twice), f(3); }
 APART static int from_array(const operation all[], int index) { return all[index](6) + (*(all + 1))(2); }
 
+// These parameters are pointers, whatever they look like.
+APART static int disguised(struct pair pairs[2], operation all[2], int plain(int)) {
+    __typeof__(all) more = all;
+    typedef char room[pairs->key];
+    pairs = pairs + 1, more++;
+    return (all + 1)[1](3) + more[0](5) + pairs[0].apply(plain(1)) + sizeof(room) + sizeof(char[pairs->key]);
+}
+
 APART static int variadic(int count, ...) {
     va_list list;
     int sum = 0;
@@ -126,6 +134,7 @@ static void copies(void) {
     operation locals[3] = {negate, twice}, lone = twice;
     set(&lone, square), set(&locals[2], lone);
     printf("%d %d %d %d\n", lone(4), locals[2](5), through(twice), from_array(locals, 0));
+    printf("%d\n", disguised((struct pair[]){{3, twice}, {9, square}}, locals, twice));
     printf("%d %ld\n", variadic(2, (struct pair){3, square}, twice, (struct pair){4, negate}, negate), many(1, 2, 3, 4, 5, 6, 7, 8, 9, e));
 }
 
@@ -145,6 +154,8 @@ static void bytes(int count) {
         pairs[i] = (struct pair){i * 37 % 11, table[i % 3]};
         if (i % 8 == 0 && !malloc(16)) abort();
     }
+    void *untyped = pairs;
+    pairs = realloc(untyped, 4000 * sizeof *pairs);
     memmove(pairs + 1, pairs, count * sizeof *pairs);
     qsort(pairs, 40 * count, sizeof *pairs, by_key);
     unsigned sum = 0;

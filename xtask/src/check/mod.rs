@@ -42,7 +42,7 @@ pub fn run(options: &Options) -> Result<()> {
         .try_for_each(tools::Tool::require)?;
     guest::picolibc()?;
     let checker = Checker { model: options.model.model()?, jobs: options.jobs.count() };
-    let checks: [(&str, Check); 12] = [
+    let checks: [(&str, Check); 13] = [
         ("riscv-tests", Checker::riscv_tests),
         ("example kernels", Checker::example),
         ("semihosting", Checker::semihosting),

@@ -142,15 +142,18 @@ impl<'tu> Writer<'_, 'tu> {
         self.call_and(call, &names, &format!("__regvault_long {at} = 0; if ({is_needed}) {each} {walk};"))
     }
 
-    /// The new text of a call that gives zeros, if it is converted to a pointer to something that needs more.
-    pub fn zeroed_allocation(&mut self, call: Entity<'tu>, it: Type<'tu>) -> Text {
+    /// The new text of a call that gives zeros, or moves an untyped block, where its result is converted to a pointer to `it`.
+    pub fn allocation(&mut self, call: Entity<'tu>, it: Type<'tu>) -> Text {
+        let object = Object { it: leaf(it), shape: self.shapes.behind_pointer(leaf(it)) };
         let sizes: &[usize] = match callee(call).map(plain_name).as_deref() {
             Some("calloc" | "xcalloc" | "kcalloc" | "kvcalloc") => &[0, 1],
             Some("kzalloc" | "kvzalloc" | "vzalloc") => &[0],
             Some("kmem_cache_zalloc") => &[],
+            Some("realloc") if !object.shape.is_empty() && operands(call).get(1).is_some_and(|&old| self.protected_object(old).is_none()) => {
+                return self.settle(call, &object, None, Some(0), &[1]);
+            }
             _ => return Ok(None),
         };
-        let object = Object { it: leaf(it), shape: self.shapes.behind_pointer(leaf(it)) };
         if object.shape.has_integrity { self.settle(call, &object, None, None, sizes) } else { Ok(None) }
     }
 

@@ -10,7 +10,7 @@ use super::prune::KEEPERS;
 use super::runtime::Step;
 use super::shape::{Form, Run};
 use super::syntax::{
-    bare, converted, descendants, initialiser, is_array, is_function_pointer, is_zeros, leaf, name, operands, range,
+    bare, converted, descendants, initialiser, is_array, is_zeros, leaf, name, operands, range,
     refusal, type_of, under, words,
 };
 use super::writer::{Edits, Text, Writer};
@@ -85,8 +85,10 @@ impl<'tu> Writer<'_, 'tu> {
 
     /// How a variable is kept. A local function pointer is in memory only if something needs it there.
     pub fn by_variable(&mut self, variable: Entity<'tu>) -> Option<Form> {
-        let (it, is_parameter) = (type_of(variable), variable.get_kind() == Kind::ParmDecl);
-        let form = self.shapes.by_type(it).filter(|_| !(is_parameter && is_array(it)));
+        let it = type_of(variable);
+        // A parameter that is written as a function is a pointer too.
+        let is_function = self.policy.has_other_pointers && it.get_result_type().is_some();
+        let form = self.shapes.by_type(it).or(is_function.then_some(Form::Code));
         if form.is_none() || !is_automatic(variable) {
             let is_foreign = || {
                 variable.get_canonical_entity().is_in_system_header()
@@ -98,7 +100,7 @@ impl<'tu> Writer<'_, 'tu> {
         let addressed = self.addressed.get_or_insert_with(|| {
             descendants(function).into_iter().filter_map(|it| bare(under(text, "&", it)?).get_reference()).collect()
         });
-        form.filter(|_| !is_function_pointer(it) || it.is_volatile_qualified() || addressed.contains(&variable))
+        form.filter(|_| is_array(it) || it.is_volatile_qualified() || addressed.contains(&variable))
     }
 
     /// Gives the entries that have it encrypted at start-up.
@@ -212,6 +214,12 @@ impl<'tu> Writer<'_, 'tu> {
         let (whole, mut edits, mut after) = (range(statement), Edits::new(), String::new());
         let variables: Vec<_> =
             statement.get_children().into_iter().filter(|it| it.get_kind() == Kind::VarDecl).collect();
+        for name in statement.get_children().into_iter().filter(|it| it.get_kind() == Kind::TypedefDecl) {
+            let lengths = operands(name).into_iter().filter(|_| type_of(name).get_kind() == TypeKind::VariableArray);
+            for length in lengths {
+                edits.extend(self.value(length)?.map(|text| self.edit(length, text)));
+            }
+        }
         for (index, &variable) in variables.iter().enumerate() {
             if variable.get_storage_class() == Some(StorageClass::Static) {
                 after += &self.static_object(variable, &mut edits)?;
@@ -229,7 +237,7 @@ impl<'tu> Writer<'_, 'tu> {
             if is_zeros(start) && !shape.has_integrity {
                 continue;
             }
-            if shape.is_empty() {
+            if shape.is_empty() || is_array(it) && start.get_kind() != Kind::InitListExpr {
                 edits.extend(self.value(start)?.map(|text| self.edit(start, text)));
                 continue;
             }

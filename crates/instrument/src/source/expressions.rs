@@ -5,7 +5,7 @@ use clang::{Entity, EntityKind as Kind, Type, TypeKind};
 use super::runtime::{Step, suffix};
 use super::shape::Form;
 use super::syntax::{
-    bare, converted, is_adjusted, is_array, is_byte, is_function_pointer, is_pointer, leaf, operands, operator, range,
+    bare, constant, converted, is_array, is_byte, is_function_pointer, is_pointer, leaf, operands, operator, range,
     refusal, target, tokens, type_of, under,
 };
 use super::writer::{Text, Writer};
@@ -94,7 +94,7 @@ impl<'tu> Writer<'_, 'tu> {
                 plain(None, node.get_reference().and_then(|it| self.by_variable(it)))
             }
             Kind::MemberRefExpr if !parts.is_empty() => self.member(node, parts[0]),
-            Kind::ArraySubscriptExpr if is_array(type_of(bare(parts[0]))) && !is_adjusted(parts[0]) => {
+            Kind::ArraySubscriptExpr if is_array(type_of(bare(parts[0]))) && is_pointer(type_of(parts[0])) => {
                 let array = converted(parts[0]).unwrap_or(parts[0]);
                 let (place, index) = (self.place(array)?, self.value(parts[1])?);
                 Ok(match place.within {
@@ -233,8 +233,9 @@ impl<'tu> Writer<'_, 'tu> {
                 let text = self.block(block, type_of(node).get_kind() != TypeKind::Void)?;
                 Ok(self.splice(node, [(block, text)]))
             }
-            // `sizeof` and its kin.
-            (Kind::UnaryExpr, _) | (_, []) => Ok(None),
+            // `sizeof` evaluates only the length of an array.
+            (Kind::UnaryExpr, _) if constant(node).is_some() => Ok(None),
+            (_, []) => Ok(None),
             (Kind::InitListExpr, _) => self.list(node),
             (Kind::CallExpr, _) => self.call(node),
             (Kind::CStyleCastExpr, &[.., inner]) => self.cast(node, inner),
@@ -259,7 +260,7 @@ impl<'tu> Writer<'_, 'tu> {
 
     fn read(&mut self, node: Entity<'tu>) -> Text {
         let it = type_of(node);
-        if is_array(it) && !is_adjusted(node) {
+        if is_array(it) {
             return self.address_of(node);
         }
         let Place { text, form, within } = self.place(node)?;
@@ -323,7 +324,7 @@ impl<'tu> Writer<'_, 'tu> {
 
     fn assign(&mut self, node: Entity<'tu>, left: Entity<'tu>, right: Entity<'tu>, is_used: bool) -> Text {
         let shape = self.shapes.of(type_of(left), None);
-        if shape.is_empty() {
+        if shape.is_empty() || is_array(type_of(left)) {
             return self.update(node, left, Some(right));
         }
         let (origin, place, [source, pointer, value]) = (self.origin(right)?, self.place(left)?.text, self.fresh());
@@ -347,7 +348,7 @@ impl<'tu> Writer<'_, 'tu> {
     fn update(&mut self, node: Entity<'tu>, left: Entity<'tu>, right: Option<Entity<'tu>>) -> Text {
         let (Place { text, form, within }, new) =
             (self.place(left)?, right.map(|it| self.value(it)).transpose()?.flatten());
-        let Some(form) = form else {
+        let Some(form) = form.filter(|_| !is_array(type_of(left))) else {
             return Ok(self.splice(node, [(left, text)].into_iter().chain(right.map(|right| (right, new)))));
         };
         let ((field, way), sign) = (within.unwrap_or((left, String::new())), operator(self.text, node));
@@ -405,7 +406,7 @@ impl<'tu> Writer<'_, 'tu> {
             if is_raw && !is_container && !self.shapes.behind_pointer(from).is_empty() {
                 self.warn(node, "the bytes of this object hold ciphertext, and a copy of them is garbage");
             }
-            if let Some(text) = self.zeroed_allocation(bare(inner), to)? {
+            if let Some(text) = self.allocation(bare(inner), to)? {
                 return Ok(self.splice(node, [(bare(inner), Some(text))]));
             }
         }

@@ -63,7 +63,8 @@ pub fn is_byte(it: Type) -> bool {
     matches!(it.get_kind(), Void | CharS | CharU | SChar | UChar)
 }
 
-/// What a pointer points at, or an array holds. libclang gives a parameter the array type that it was written with.
+/// What a pointer points at, or an array holds. A parameter that is written as an array is a pointer, and libclang gives it,
+/// and whatever is computed from it, the array's type. So a true array is known by its conversion to a pointer.
 pub fn target(it: Type) -> Option<Type> {
     if is_array(it) { it.get_element_type() } else { it.get_pointee_type() }
 }
@@ -85,12 +86,6 @@ pub fn typed(expression: Entity) -> Entity {
     let it = bare(expression);
     let is_cast = it.get_kind() == Kind::CStyleCastExpr && type_of(it).get_pointee_type().is_some_and(is_byte);
     operands(it).pop().filter(|_| is_cast).map_or(it, typed)
-}
-
-/// Whether it names a parameter that is written as an array, and so is a pointer.
-pub fn is_adjusted(expression: Entity) -> bool {
-    let it = bare(expression);
-    it.get_kind() == Kind::DeclRefExpr && it.get_reference().is_some_and(|it| it.get_kind() == Kind::ParmDecl)
 }
 
 pub fn constant(expression: Entity) -> Option<usize> {

@@ -16,8 +16,12 @@ pub(crate) struct Area {
     /// Its file, and what turns an address into an offset there.
     pub file: Option<(FileId, u64)>,
     /// Its protection key.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub key: u16,
+}
+
+fn is_zero(key: &u16) -> bool {
+    *key == 0
 }
 
 impl Area {
