@@ -69,6 +69,11 @@ impl Tool {
         let mut tool = Tool { program: words[0].clone(), is_linker, is_clang: false, triple: String::new() };
         if !is_linker && command.goal != instrument::Goal::Nothing {
             let target = command.options(|text| text.starts_with("--target") || text.starts_with("-target"));
+            // Asking costs a start of the compiler for each file, which is felt in a kernel's build.
+            let given = target.last().and_then(|option| option.to_str()?.strip_prefix("--target="));
+            if let Some(triple) = given.filter(|_| name(&words[0]).starts_with("clang")) {
+                return Ok((Tool { is_clang: true, triple: triple.into(), ..tool }, command));
+            }
             let said = tool.capture(target.into_iter().chain(["-v".into()]))?.stderr;
             let said = String::from_utf8_lossy(&said);
             tool.is_clang = said.contains("clang version");
