@@ -6,7 +6,10 @@ TOLLGATE_IN(empty) void whole(void) { __asm__ volatile("nop\nnop"); }
 TOLLGATE_OWN_GROUP(empty, "guard/whole");
 
 void work(void) {
-    for (int round = 0; round < 100; round++) __asm__ volatile("nop\n" TOLLGATE_OWNED("guard/one", "nop") "nop"), whole();
+    for (int round = 0; round < 100; round++) {
+        __asm__ volatile("nop\n" TOLLGATE_OWNED("guard/one", "nop") "nop");
+        whole();
+    }
 }
 #endif
 

@@ -14,7 +14,7 @@
 
 #define APART __attribute__((noinline))
 
-extern _Thread_local unsigned long *__shadow_top __attribute__((weak));
+extern _Thread_local unsigned long *__shadow_top;
 static volatile long sink;
 static volatile sig_atomic_t ticks;
 static sigjmp_buf back;
@@ -35,7 +35,7 @@ int main(int count, char **arguments) {
     if (count > 1 && !strcmp(arguments[1], "protect")) _exit(mprotect((void *)((long)__shadow_top & -4096), 4096, PROT_NONE) ? 0 : 42);
 
     // More threads than there are shadow stacks, four at a time.
-    long sum = 0;
+    volatile long sum = 0;
     for (long round = 0; round < 130; round++) {
         pthread_t threads[4];
         void *result;
@@ -45,11 +45,11 @@ int main(int count, char **arguments) {
 
     static char other_stack[1 << 16];
     struct sigaction action = {.sa_handler = tick, .sa_flags = SA_ONSTACK}, old;
-    unsigned long *volatile top = &__shadow_top ? __shadow_top : NULL;
+    unsigned long *volatile top = __shadow_top;
     sigaltstack(&(stack_t){other_stack, 0, sizeof other_stack}, NULL), sigaction(SIGUSR1, &action, NULL);
     for (volatile int round = 0; round < 50; round++)
         if (!sigsetjmp(back, 1)) round % 2 ? descend(round, 1) : raise(SIGUSR1);
-    int is_level = !top || top == __shadow_top;
+    int is_level = top == __shadow_top;
 
     signal(SIGALRM, tick), setitimer(ITIMER_REAL, &(struct itimerval){{0, 1730}, {0, 1730}}, NULL);
     while (ticks < 60) descend(8, 0);

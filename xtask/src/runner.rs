@@ -117,7 +117,12 @@ impl Run {
 
     /// Fails unless the guest itself exited, with one of `statuses`.
     pub fn exited(&self, statuses: &[i32]) -> Result<()> {
-        let right = self.json["exit"]["reason"] == "exited" && self.status.is_some_and(|code| statuses.contains(&code));
+        self.ended("exited", statuses)
+    }
+
+    /// The same for any reason that the JSON gives.
+    pub fn ended(&self, reason: &str, statuses: &[i32]) -> Result<()> {
+        let right = self.json["exit"]["reason"] == reason && self.status.is_some_and(|code| statuses.contains(&code));
         let ending = self.status.map_or("a signal".into(), |code| format!("status {code}"));
         ensure!(right, "it ended with {ending}\n{}{}", tools::last_lines(&self.output), self.errors.trim_end());
         Ok(())

@@ -91,7 +91,8 @@ impl SealPk<'_> {
         let (folder, has_key, is_isolated) =
             (folder.path(), variant.contains("sealpk"), !VARIANTS[..2].contains(&variant));
         let ends = |attack, code| {
-            self.start(folder, &[attack])?.exited(&[code]).with_context(|| format!("the attack `{attack}`"))
+            let reason = if code > 128 { "signal" } else { "exited" };
+            self.start(folder, &[attack])?.ended(reason, &[code]).with_context(|| format!("the attack `{attack}`"))
         };
         self.build(folder, variant, compiler, "validation/regvault/flow.c")?;
         ensure!(
