@@ -21,6 +21,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod command;
+
+pub use command::main_with;
 pub use machine::{Config, Error, Launch, Limits, Machine, Retired, Snapshot};
 pub use report::{Counters, Error as JsonError, Exit, Host, Mechanism, Part, Reason, Region, Report};
 

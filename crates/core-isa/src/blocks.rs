@@ -147,7 +147,9 @@ impl<I: Isa> Blocks<I> {
         while instructions.len() < MAX_OPS
             && let Some((bits, len)) = I::first_instruction(code)
         {
-            let place = cpu.isa.decode(bits, None).place;
+            // What is added to such an instruction needs the registers as they are around it.
+            let may_be_site = cpu.copies.is_some() && I::role(bits).touches_link();
+            let place = if may_be_site { Place::Alone } else { cpu.isa.decode(bits, None).place };
             if matches!(place, Place::Alone | Place::ConditionalStore) && size > 0 {
                 break;
             }

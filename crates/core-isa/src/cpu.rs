@@ -10,10 +10,11 @@ use crate::blocks::Decoded;
 use crate::filter::{Context, Filter};
 use crate::mechanism::Attached;
 use crate::op::Op;
+use crate::what_if::{Encoding, Space};
 use crate::{Mechanism, MechanismKind, Ram};
 
 /// An instruction set. The type also holds the state that only it has.
-pub trait Isa: Clone + Send + 'static {
+pub trait Isa: Encoding + Clone + Send + 'static {
     /// An exception or an interrupt.
     type Trap: Copy + Eq + Display + Send;
     /// A kind of exception that a mechanism may add.
@@ -29,6 +30,9 @@ pub trait Isa: Clone + Send + 'static {
 
     /// Every mechanism that it can have.
     const MECHANISMS: &[MechanismKind<Self>];
+
+    /// The current mode.
+    fn privilege(cpu: &Cpu<Self>) -> Self::Privilege;
 
     /// The trap for an instruction that is refused.
     fn illegal(word: u32) -> Self::Trap;
@@ -138,6 +142,8 @@ pub struct Cpu<I: Isa> {
     pub(crate) guarded_stores: Filter<I::Remark>,
     /// The translations that fetch may go on using. Unlike the others, this cannot be turned off.
     pub(crate) fetches: Filter<I::Remark>,
+    /// The protected code that timing is shown, if any. Set it before the first block is decoded.
+    pub copies: Option<Box<Space>>,
 }
 
 impl<I: Isa> Cpu<I> {
@@ -170,6 +176,7 @@ impl<I: Isa> Cpu<I> {
             stores: Filter::new(),
             guarded_stores: Filter::new(),
             fetches: Filter::new(),
+            copies: None,
         })
     }
 
@@ -232,12 +239,18 @@ impl<I: Isa> Cpu<I> {
 }
 
 impl<I: Isa> timing::Ranges for Cpu<I> {
-    fn range_owner(&self, pc: u64) -> Option<Owner> {
+    fn range_owner(&self, mut pc: u64) -> Option<Owner> {
+        if let Some(copies) = &self.copies {
+            match copies.owner(pc) {
+                None if !self.ranges.is_empty() => pc = copies.origin(pc).map_or(pc, |origin| origin.0),
+                owner => return owner,
+            }
+        }
         let (range, owner) = self.ranges.get(self.ranges.partition_point(|(range, _)| range.end <= pc))?;
         range.contains(&pc).then_some(*owner)
     }
 
     fn has_ranges(&self) -> bool {
-        !self.ranges.is_empty()
+        !self.ranges.is_empty() || self.copies.as_ref().is_some_and(|copies| copies.has_owners())
     }
 }

@@ -17,6 +17,7 @@ mod regvault;
 pub mod riscv;
 mod snapshot;
 mod thread;
+pub mod what_if;
 
 pub use blocks::{Block, Blocks, MAX_OPS};
 pub use cpu::{Cpu, DeviceRequest, Isa, Shortcuts};

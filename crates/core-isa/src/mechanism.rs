@@ -68,6 +68,11 @@ pub struct Executing<I: Isa> {
 }
 
 impl<I: Isa> Executing<I> {
+    /// One at address zero, with these operands.
+    pub fn new(row: usize, word: u32, privilege: I::Privilege, [rs1, rs2]: [u64; 2]) -> Self {
+        Executing { row, word, pc: 0, privilege, rs1, rs2 }
+    }
+
     /// The trap for refusing it.
     pub fn illegal(&self) -> I::Trap {
         I::illegal(self.word)

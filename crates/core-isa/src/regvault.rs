@@ -46,7 +46,7 @@ pub(crate) trait Encoding: Isa {
     /// The register with each key's low half, in the order of [`regvault::Key::ALL`]. The high half follows it.
     const KEY_REGISTERS: [u16; 8];
 
-    fn role(privilege: Self::Privilege) -> Role;
+    fn rights(privilege: Self::Privilege) -> Role;
 
     /// An instruction's key, and its range unless that is reversed.
     fn fields(word: u32) -> (regvault::Key, Option<ByteRange>);
@@ -92,7 +92,7 @@ fn build<I: Encoding>(settings: &Settings) -> Option<Box<dyn Mechanism<I>>> {
 /// The key that a register holds half of, if firmware asks or the kernel is `trusted` with general keys.
 fn key_of<I: Encoding>(number: u16, privilege: I::Privilege, trusted: bool) -> Option<(regvault::Key, Half)> {
     let key = regvault::Key::ALL[I::KEY_REGISTERS.iter().position(|&low| low == number & !1)?];
-    let role = I::role(privilege);
+    let role = I::rights(privilege);
     let allowed = role == Role::Firmware || role == Role::Kernel && trusted && key != regvault::Key::M;
     allowed.then_some((key, if number & 1 == 0 { Half::Low } else { Half::High }))
 }
@@ -105,7 +105,7 @@ impl<I: Encoding> Mechanism<I> for RegVault {
     fn execute(&mut self, instruction: Executing<I>) -> Result<Effect, I::Trap> {
         let Executing { row, word, rs1: data, rs2: tweak, privilege, .. } = instruction;
         let (key, range) = I::fields(word);
-        let range = range.filter(|_| self.is_open || I::role(privilege) != Role::User).ok_or(instruction.illegal())?;
+        let range = range.filter(|_| self.is_open || I::rights(privilege) != Role::User).ok_or(instruction.illegal())?;
         let (value, hit) = if row == 0 {
             let encrypted = self.engine.encrypt(key, range, data, tweak);
             (encrypted.value, encrypted.clb_hit)

@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::kernels::{self, Kbuild};
-use crate::target::RISCV64;
+use crate::target::{RISCV64, Target};
 use crate::tools::{self, CP, HOST_GCC, PATCH, PYTHON};
 use crate::{debian, files, guest, third_party};
 
@@ -106,33 +106,32 @@ impl Program {
         Ok(all)
     }
 
-    /// A folder with a static program for each layout, built by `simulate cc --protect` with this argument.
-    pub fn build(&self, protection: &str, simulate: &Path) -> Result<PathBuf> {
+    /// A folder with `objects/` and a static program for each layout, built by `simulate cc --protect` with this argument.
+    pub fn build(&self, target: &Target, protection: &str, simulate: &Path) -> Result<PathBuf> {
         let key =
             files::hash([self.words, &SOURCES.map(|source| source.1).concat(), env!("CARGO_PKG_VERSION")].concat());
-        files::cached(
-            "programs",
-            &format!("{}-{protection}-{}", self.name.replace(' ', "-"), &key[..8]),
-            |work, kept| {
-                SOURCES.iter().try_for_each(|(name, text)| files::write(&work.join(name), text))?;
-                let cc = |options: &[&str]| {
-                    let mut cc = Command::new(simulate);
-                    cc.current_dir(work).arg("cc").args(options).args(["--", RISCV64.gcc.name]);
-                    cc
-                };
-                let options = ["-O2", "-w", "-I.", "-fno-strict-aliasing", "-fdata-sections", "-c"];
-                tools::output(cc(&["--quiet", "--protect", protection]).args(options).args(self.words()?))?;
-                // By their bare names, so that the folder's does not move anything.
-                let objects: Vec<_> = files::list(work, &["o"])?.iter().map(|path| files::stem(path) + ".o").collect();
-                (1..=LAYOUTS).map(|seed| seed.to_string()).try_for_each(|seed| {
-                    tools::output(cc(&["--layout", &seed]).args(&objects).args([
-                        "-static",
-                        "-Wl,--gc-sections",
-                        "-lm",
-                    ]))?;
-                    Ok(fs::rename(work.join("a.out"), kept.join(seed))?)
-                })
-            },
-        )
+        let name = format!("{}-{}-{protection}-{}", target.name, self.name.replace(' ', "-"), &key[..8]);
+        files::cached("programs", &name, |work, kept| {
+            SOURCES.iter().try_for_each(|(name, text)| files::write(&work.join(name), text))?;
+            let mut cc = Command::new(simulate);
+            cc.current_dir(work).args(["cc", "--quiet", "--protect", protection, "--", target.gcc.name]);
+            cc.args(["-O2", "-w", "-I.", "-fno-strict-aliasing", "-fdata-sections", "-c"]);
+            tools::output(cc.args(target.tuning).args(self.words()?))?;
+            let objects = kept.join("objects");
+            fs::create_dir(&objects)?;
+            for object in files::list(work, &["o"])? {
+                fs::rename(&object, objects.join(files::stem(&object) + ".o"))?;
+            }
+            (1..=LAYOUTS).try_for_each(|seed| link(target, simulate, kept, seed, "-static", &kept.join(seed.to_string())))
+        })
     }
+}
+
+/// Links what [`Program::build`] has left in a folder, in one layout. `kind` is an option such as `-static`.
+pub fn link(target: &Target, simulate: &Path, folder: &Path, seed: u64, kind: &str, elf: &Path) -> Result<()> {
+    let (mut cc, objects) = (Command::new(simulate), folder.join("objects"));
+    cc.current_dir(&objects).args(["cc", "--layout", &seed.to_string(), "--", target.gcc.name]);
+    // By their bare names, so that the folder's does not move anything.
+    cc.args(files::list(&objects, &["o"])?.iter().map(|path| files::stem(path) + ".o"));
+    tools::output(cc.args([kind, "-Wl,--gc-sections", "-lm", "-o"]).arg(elf)).map(drop)
 }

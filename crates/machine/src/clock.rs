@@ -19,7 +19,7 @@ pub(crate) struct Functional {
 }
 
 /// What a block has just done. Any trap has been taken.
-fn batch<'a, I: Isa>(cpu: &'a Cpu<I>, blocks: &'a Blocks<I>, block: Block, stop: Stop) -> Batch<'a> {
+pub(crate) fn batch<'a, I: Isa>(cpu: &'a Cpu<I>, blocks: &'a Blocks<I>, block: Block, stop: Stop) -> Batch<'a> {
     let end = match stop.why {
         Why::Taken | Why::Spin => End::Taken,
         Why::Trap => End::Trap,

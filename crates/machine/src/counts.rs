@@ -115,7 +115,8 @@ impl<P: Platform> System<P> {
         for (level, [instructions, cycles]) in levels.totals.into_iter().enumerate() {
             counts.extend([(Measure::LevelInstructions(level), instructions), (Measure::LevelCycles(level), cycles)]);
         }
-        Counts(counts.into_iter().collect())
+        let counts = Counts(counts.into_iter().collect());
+        self.what_if.iter().fold(counts, |counts, what_if| counts.plus(&what_if.counts()))
     }
 
     /// The counts since the guest started.

@@ -28,6 +28,7 @@ mod software;
 mod summary;
 mod system;
 mod watchdog;
+mod what_if;
 
 pub use configuration::Config;
 pub use error::Error;

@@ -121,7 +121,7 @@ impl<P: Platform> System<P> {
         if ops < MAX_OPS || !matches!(ran.stop.why, Why::Next | Why::Taken) {
             return self.finish(ran);
         }
-        self.clock.account(&self.cpu, &self.blocks, ran.block, ran.pc, ran.stop);
+        self.account(ran);
         // Only so many instructions fit a cycle, so the inner loop need watch only the clock.
         let cycles = (last - MAX_OPS).min(next_look).saturating_sub(self.cpu.retired) / P::Core::WIDTH;
         let cycles = (deadline - MAX_OPS * slowest).min(self.cycles() + cycles).saturating_sub(self.cpu.slept);
@@ -144,6 +144,7 @@ impl<P: Platform> System<P> {
         let horizon = Horizon { cycles, stops: &self.stops, spins: !self.watchdog.wants_spins() };
         let (cpu, blocks) = (&mut *self.cpu, &self.blocks);
         match &mut self.clock {
+            Clock::Timed(_) if self.what_if.is_some() => None,
             Clock::Timed(core) => free_run::timed(cpu, blocks, horizon, &mut **core),
             Clock::Functional(clock) => free_run::functional(cpu, blocks, horizon, clock),
         }
@@ -198,7 +199,7 @@ impl<P: Platform> System<P> {
             Why::Spin => self.watchdog.notice_spin(&self.cpu),
             Why::Next | Why::Taken | Why::System => {}
         }
-        self.clock.account(&self.cpu, &self.blocks, ran.block, ran.pc, ran.stop);
+        self.account(ran);
         if ran.stop.retired == 1 {
             let cycle = self.clock.core().map_or(self.cycles(), Core::last_retirement);
             self.retired = Some(Retired { cycle, pc: ran.pc, bits: self.blocks.bits(ran.block)[0] });
@@ -239,13 +240,13 @@ impl<P: Platform> System<P> {
         if !self.hosts(trap) {
             return self.divert_to_guests_handler(trap);
         }
-        self.clock.tell(|core| core.divert(&self.cpu));
+        self.divert_core();
         self.host_trap(trap)
     }
 
     pub(crate) fn divert_to_guests_handler(&mut self, trap: Trap<P>) -> Result<(), Exit> {
         let result = self.enter_trap(trap);
-        self.clock.tell(|core| core.divert(&self.cpu));
+        self.divert_core();
         result
     }
 

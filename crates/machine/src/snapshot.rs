@@ -10,6 +10,7 @@ use crate::regions::Regions;
 use crate::software::Software;
 use crate::system::System;
 use crate::watchdog::Watchdog;
+use crate::what_if;
 
 enum Timing<P: Platform> {
     Timed(<P::Core as Core<P::Isa>>::Snapshot),
@@ -27,6 +28,7 @@ pub(crate) struct State<P: Platform> {
     regions: Regions,
     exit: Exit,
     is_forwarding: bool,
+    what_if: Option<what_if::State<P>>,
 }
 
 impl<P: Platform> System<P> {
@@ -44,6 +46,7 @@ impl<P: Platform> System<P> {
             regions: self.regions.clone(),
             exit: self.exit.clone(),
             is_forwarding: self.forward.is_some(),
+            what_if: self.what_if.as_ref().map(|it| it.state.clone()),
         }
     }
 
@@ -67,6 +70,7 @@ impl<P: Platform> System<P> {
         (self.alarm, self.regions, self.exit) = (state.alarm, state.regions.clone(), state.exit.clone());
         (self.watchdog, self.retired, self.wants_checkpoint) = (Watchdog::starting_at(self.cpu.retired), None, false);
         self.forward = state.is_forwarding.then(Default::default);
+        self.what_if.iter_mut().zip(&state.what_if).for_each(|(it, state)| it.state.clone_from(state));
         // How long it ran since the last time tells whether the memo is worth its upkeep.
         self.counted_at = self.cpu.retired + instructions;
         self.carry_on_from(&state.counts);

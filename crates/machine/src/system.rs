@@ -22,6 +22,7 @@ use crate::profile::Profile;
 use crate::regions::Regions;
 use crate::software::Software;
 use crate::watchdog::Watchdog;
+use crate::what_if::WhatIf;
 use crate::{Config, Error, Launch, Retired};
 
 pub(crate) struct System<P: Platform> {
@@ -54,6 +55,7 @@ pub(crate) struct System<P: Platform> {
     /// Present while timing is put off.
     pub forward: Option<Forward<P>>,
     pub profile: Option<Profile>,
+    pub what_if: Option<Box<WhatIf<P>>>,
     pub wants_checkpoint: bool,
 
     /// How the last run ended.
@@ -100,6 +102,7 @@ impl<P: Platform> System<P> {
             stops: Vec::new(),
             forward: None,
             profile: settings.bool(&PROFILE).then(|| Profile::starting_at(0)),
+            what_if: None,
             wants_checkpoint: false,
             exit: Exit::default(),
             warnings: Vec::new(),
@@ -126,6 +129,9 @@ impl<P: Platform> System<P> {
             system.start_system(&image, launch).and(Ok(0))?
         };
         system.own_declared(image.code_ranges(), distance)?;
+        let first = image.segments().iter().map(|segment| segment.address).min().unwrap_or(0);
+        let own = first.wrapping_add(distance)..image.end().wrapping_add(distance);
+        system.start_what_if(Some(own).filter(|_| guest == Guest::Program))?;
         system.symbols = image.into_symbols();
         system.replace_symbols(launch)?;
         system.symbols.shift(distance);
@@ -188,7 +194,7 @@ impl<P: Platform> System<P> {
 
     pub fn set_register(&mut self, name: &str, value: u64) -> Result<(), Error> {
         if P::set_register(&mut self.cpu, name, value).ok_or_else(|| Error::Register(name.into()))? {
-            self.clock.tell(|core| core.divert(&self.cpu));
+            self.divert_core();
         }
         self.watchdog.reset(&mut self.cpu);
         Ok(())

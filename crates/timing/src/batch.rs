@@ -153,8 +153,9 @@ impl Outcomes {
         self.set(op, address & !(u64::MAX << KIND_SHIFT) | (kind as u64) << KIND_SHIFT | walked);
     }
 
+    /// What [`Outcomes::set`] would take to restore one.
     #[inline]
-    pub(crate) fn get(&self, op: u8) -> u64 {
+    pub fn get(&self, op: u8) -> u64 {
         self.first[usize::from(op)]
     }
 

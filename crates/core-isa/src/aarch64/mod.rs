@@ -17,6 +17,7 @@ mod memory;
 mod pe;
 mod system;
 mod translate;
+mod what_if;
 
 pub use application::UserTrap;
 pub use decode::{Encoding, encodings};

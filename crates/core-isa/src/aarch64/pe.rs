@@ -137,6 +137,10 @@ impl Isa for Aarch64 {
 
     const MECHANISMS: &[MechanismKind<Self>] = mechanisms::ALL;
 
+    fn privilege(pe: &Pe) -> Level {
+        pe.level()
+    }
+
     fn illegal(word: u32) -> Trap {
         Trap::undefined(word)
     }

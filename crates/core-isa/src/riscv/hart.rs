@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use mmu::{Privilege, Tlb, Touch, Walk};
+use mmu::{Privilege, Pte, Tlb, Touch, Walk};
 use saved::Exchange;
 use timing::{Code, FetchContext, LINE_SIZE, Owner, Shape};
 
 use super::csr::Csrs;
 use super::decode::{self, Decoder};
-use super::{Exception, Format, Op, Trap, mechanisms};
+use super::{Exception, Format, Op, Trap, mechanisms, what_if};
 use crate::blocks::Decoded;
 use crate::mechanism::Attached;
 use crate::{Cpu, Isa, Mechanism, MechanismKind, Ram, Shortcuts, Stop};
@@ -70,6 +70,10 @@ impl Isa for Rv64 {
     type Remark = Touch;
 
     const MECHANISMS: &[MechanismKind<Self>] = mechanisms::ALL;
+
+    fn privilege(hart: &Hart) -> Privilege {
+        hart.privilege()
+    }
 
     fn illegal(word: u32) -> Trap {
         Trap::new(Exception::ILLEGAL_INSTRUCTION, word.into())
@@ -208,11 +212,17 @@ impl Code for Hart {
     }
 
     fn line(&self, address: u64) -> Option<&[u8; LINE_SIZE as usize]> {
-        self.ram.get(address, LINE_SIZE as usize)?.try_into().ok()
+        match self.ram.get(address, LINE_SIZE as usize) {
+            Some(line) => line.try_into().ok(),
+            None => self.copies.as_ref()?.line(address),
+        }
     }
 
     fn walk(&self, root: u64, address: u64, earlier: &dyn Fn(u64, u64) -> u64) -> Walk {
-        self.walk_earlier_tables(root, address, earlier)
+        let Some((origin, is_user)) = self.copies.as_ref().and_then(|copies| copies.origin(address)) else {
+            return self.walk_earlier_tables(root, address, earlier);
+        };
+        what_if::made_up(self.walk_tables(root, origin), address, 1, Pte::X | if is_user { Pte::U } else { Pte::G })
     }
 
     fn context(&self) -> FetchContext {

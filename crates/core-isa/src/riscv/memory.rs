@@ -100,10 +100,10 @@ enum Reached {
 
 /// What the data TLB has for an address, or would have after a walk.
 #[derive(Clone, Copy)]
-struct Translation {
-    page: Page,
-    touch: Touch,
-    walk: Option<Walk>,
+pub(super) struct Translation {
+    pub page: Page,
+    pub touch: Touch,
+    pub walk: Option<Walk>,
 }
 
 impl Hart {
@@ -196,7 +196,7 @@ impl Hart {
         })
     }
 
-    fn use_tlb(&mut self, address: u64, translation: &mut Translation) {
+    pub(super) fn use_tlb(&mut self, address: u64, translation: &mut Translation) {
         if translation.walk.is_some() {
             match self.isa.dtlb.refill(self.isa.dtlb.victims(address), address, translation.page) {
                 Displaced::Nothing => {}

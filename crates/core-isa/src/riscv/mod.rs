@@ -13,6 +13,7 @@ mod memory;
 mod translate;
 mod trap;
 mod trigger;
+mod what_if;
 
 pub use csr::Interrupts;
 pub use hart::{Hart, Options, Rv64};

@@ -14,7 +14,7 @@ use report::{Exit, Reason};
 use saved::Exchange;
 use timing::a55::CortexA55;
 
-use crate::Error;
+use crate::{Error, what_if};
 use crate::board::{HostView, Time, ended, semihost};
 use crate::keys::{self, keys};
 use crate::platform::{Attachments, Origin, Platform};
@@ -67,7 +67,7 @@ impl Platform for A55Board {
 
     fn keys() -> Vec<Key> {
         let kernel = kernel_keys(["237", "747", "1777", "3017", "251", "4227", "0"]);
-        [keys::RUN, KEYS, &core::keys(), &kernel, keys::ENGINE].concat()
+        [keys::RUN, KEYS, &core::keys(), &kernel, what_if::KEYS, keys::ENGINE].concat()
     }
 
     fn build(settings: &Settings, ram: Ram, mechanisms: Attachments<Aarch64>) -> Result<(Self, Box<Pe>), Error> {

@@ -29,7 +29,7 @@ const FIXED: [&str; 4] = ["memory.size", "core.frequency", "el", "seed"];
 
 /// The values of the keys that describe the modelled hardware. How it is simulated is for each run to say.
 fn hardware(settings: &Settings) -> BTreeMap<String, String> {
-    let keys = settings.iter().filter(|(key, _)| !key.name.starts_with("engine.") && key.name != "mode");
+    let keys = settings.iter().filter(|(key, _)| !["engine.", "what_if.", "mode"].iter().any(|start| key.name.starts_with(start)));
     keys.map(|(key, value)| (key.name.into(), value.to_string())).collect()
 }
 
@@ -53,6 +53,7 @@ impl<P: Platform> System<P> {
         let unsaved = |why: String| Error::Checkpoint(format!("no checkpoint can be saved here: {why}"));
         let mut conditions = match &self.software {
             _ if self.has_ended() => return Err(unsaved("the guest has ended; save before that".into())),
+            _ if self.what_if.is_some() => return Err(unsaved("a protection is being priced; save a plain run".into())),
             Software::Program(process) => process.check_open_files().map_err(unsaved)?,
             _ => Vec::new(),
         };
@@ -185,6 +186,7 @@ impl<P: Platform> System<P> {
         system.profile = system.profile.as_ref().map(|_| Profile::starting_at(cycles));
         system.resumed_at = counts;
         system.replace_symbols(launch)?;
+        system.start_what_if(None)?;
         Ok(system)
     }
 

@@ -17,7 +17,7 @@ use saved::Exchange;
 use crate::board::{HostView, Time, ended, failed, semihost};
 use crate::platform::{Attachments, Origin, Platform};
 use crate::software::kernel_keys;
-use crate::{Error, keys};
+use crate::{Error, keys, what_if};
 
 /// The UART is behind the external bus; the CLINT, the PLIC and the finisher are beside the core.
 const EXTERNAL_BUS: u64 = 0x1000_0000;
@@ -74,7 +74,7 @@ impl Platform for RocketBoard {
 
     fn keys() -> Vec<Key> {
         let kernel = kernel_keys(["211", "1153", "2510", "6646", "1376", "5341", "0"]);
-        [keys::RUN, &[keys::FREQUENCY], core::KEYS, hosting::KEYS, &kernel, keys::ENGINE].concat()
+        [keys::RUN, &[keys::FREQUENCY], core::KEYS, hosting::KEYS, &kernel, what_if::KEYS, keys::ENGINE].concat()
     }
 
     fn build(settings: &Settings, ram: Ram, mechanisms: Attachments<Rv64>) -> Result<(Self, Box<Hart>), Error> {

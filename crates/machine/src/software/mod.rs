@@ -61,7 +61,7 @@ impl<P: Platform> System<P> {
             }
             (Some(trap), _) => self.divert_to_guests_handler(trap),
             (None, _) => {
-                self.clock.tell(|core| core.divert(&self.cpu));
+                self.divert_core();
                 Ok(())
             }
         }
@@ -81,7 +81,7 @@ impl<P: Platform> System<P> {
         }
     }
 
-    fn invalidate(&mut self, stale: Stale) {
+    pub(crate) fn invalidate(&mut self, stale: Stale) {
         P::invalidate(&mut self.cpu, stale);
         self.clock.tell(|core| core.invalidate(stale));
     }

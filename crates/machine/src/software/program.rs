@@ -13,7 +13,7 @@ use timing::{Cause, Owner};
 use super::{KERNEL, Software};
 use crate::board::HostView;
 use crate::keys::SEED;
-use crate::platform::{Core, Platform};
+use crate::platform::Platform;
 use crate::system::System;
 use crate::{Error, Launch, Limits};
 
@@ -77,6 +77,9 @@ impl<P: Platform> Guest for System<P> {
 
     fn notice_code(&mut self, addresses: Range<u64>, file: &[u8], offset: u64) {
         self.cpu.forget_ranges(addresses.clone());
+        if let Some((copies, code)) = self.cpu.copies.as_mut().zip(file.get(offset as usize..)) {
+            copies.notice_file(addresses.start, &code[..code.len().min((addresses.end - addresses.start) as usize)]);
+        }
         if let Some(distance) = loader::mapped_distance(file, offset, addresses.start) {
             let mut ranges = loader::code_ranges(file).unwrap_or_default();
             ranges.retain(|it| addresses.contains(&it.addresses.start.wrapping_add(distance)));
@@ -131,24 +134,24 @@ impl<P: Platform> System<P> {
         Time { now: self.board.nanoseconds(now), busy: self.board.nanoseconds(now - self.cpu.slept) }
     }
 
+    /// Lets the cycles pass for what the kernel has done between two counts of its work.
+    pub(crate) fn charge_work(&mut self, before: Work, after: Work, owner: Owner) {
+        let work = KERNEL_COSTS.iter().zip(amounts(after)).zip(amounts(before)).filter(|((_, after), before)| after > before);
+        let cycles = work.map(|((key, after), before)| (after - before) * self.settings.integer(key)).sum();
+        self.spend(Cause::Kernel, owner, KERNEL, cycles);
+    }
+
     pub(super) fn enter_kernel(&mut self, event: Event, owner: Owner) -> Result<(), Exit> {
         let Software::Program(mut process) = std::mem::replace(&mut self.software, Software::Bare) else {
             return Ok(());
         };
-        let (before, was_asleep) = (amounts(process.work()), self.cpu.asleep);
+        let (before, was_asleep) = (process.work(), self.cpu.asleep);
         let outcome = process.handle(event, self.programs_time(), self);
-        let work =
-            KERNEL_COSTS.iter().zip(amounts(process.work())).zip(before).filter(|((_, after), before)| after > before);
-        self.spend(
-            Cause::Kernel,
-            owner,
-            KERNEL,
-            work.map(|((key, after), before)| (after - before) * self.settings.integer(key)).sum(),
-        );
+        self.charge_work(before, process.work(), owner);
         (self.cpu.asleep, self.cpu.reservation, self.cpu.volatile) = (outcome == Outcome::Wait, None, true);
         self.watchdog.notice_host();
         if outcome == Outcome::Run || outcome == Outcome::Wait && !was_asleep {
-            self.clock.tell(|core| core.divert(&self.cpu));
+            self.divert_core();
         }
         let now = self.cycles();
         let deadline = process.deadline(self.programs_time()).map(|time| self.board.cycle_at(time));

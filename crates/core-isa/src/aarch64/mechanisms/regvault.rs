@@ -26,7 +26,7 @@ impl Encoding for Aarch64 {
         [first, first + 6, first + 2, first + 4, second, second + 2, second + 4, second + 6]
     };
 
-    fn role(level: Level) -> Role {
+    fn rights(level: Level) -> Role {
         if level == Level::El0 { Role::User } else { Role::Kernel }
     }
 

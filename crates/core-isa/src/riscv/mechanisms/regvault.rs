@@ -26,7 +26,7 @@ impl Encoding for Rv64 {
     ];
     const KEY_REGISTERS: [u16; 8] = [0x5f0, 0x7f0, 0x5f2, 0x5f4, 0x5f6, 0x5f8, 0x5fa, 0x5fc];
 
-    fn role(privilege: Privilege) -> Role {
+    fn rights(privilege: Privilege) -> Role {
         match privilege {
             Privilege::User => Role::User,
             Privilege::Supervisor => Role::Kernel,

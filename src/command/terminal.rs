@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{self, OptionalActions, Termios};
 
-use crate::console::in_background;
+use crate::command::console::in_background;
 
 pub const HOW_TO_LEAVE: &str = "This is the guest's console. To leave, type Ctrl-A and then x.\n";
 const CTRL_A: u8 = 1;

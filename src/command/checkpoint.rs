@@ -1,9 +1,9 @@
 //! When a checkpoint is saved: once, at the first of the points that the user has allowed.
 
 use anyhow::Result;
-use tollgate::{Limits, Machine, Reason};
+use crate::{Limits, Machine, Reason};
 
-use crate::output::Destination;
+use crate::command::output::Destination;
 
 pub struct Saver {
     /// Until it has been saved.

@@ -10,8 +10,8 @@ use instrument::{Argument, Command, Goal, Isa, Refusal, Rewritten};
 use super::passes::Assembly;
 use super::tool::{Tool, assembler_options, words};
 use super::{Protections, Selection};
-use crate::output::Destination;
-use crate::tell;
+use crate::command::output::Destination;
+use crate::command::tell;
 
 pub struct Compiler<'a> {
     pub tool: &'a Tool,

@@ -4,8 +4,8 @@ use std::io::{self, ErrorKind, Write};
 
 use anyhow::{Context, Result};
 
-use crate::args::ConfigOptions;
-use crate::setup;
+use crate::command::args::ConfigOptions;
+use crate::command::setup;
 
 pub fn list(options: &ConfigOptions) -> Result<()> {
     let config = setup::config(options)?;

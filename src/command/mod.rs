@@ -1,4 +1,4 @@
-//! `simulate`: runs a program on a modelled core and reports what each security mechanism cost.
+//! The command line. Nothing else in the library prints.
 
 mod args;
 mod cc;
@@ -20,12 +20,17 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use tollgate::{Exit, Reason};
+use crate::{Config, Error, Exit, Reason};
 
 use args::{Args, Command};
 use run::Program;
 
-fn main() -> ExitCode {
+/// Is the whole of `simulate`, for a binary of your own. `prepare` sees each configuration before the user's options do, and may
+/// [add mechanisms](Config::add_mechanism) and set keys.
+///
+/// It reads the process's arguments, handles Ctrl-C, and exits on wrong usage, so call it once, as all that `main` does.
+pub fn main_with(prepare: fn(&mut Config) -> Result<(), Error>) -> ExitCode {
+    _ = setup::PREPARE.set(prepare);
     let args = Args::parse();
     let outcome = match (args.command, args.program) {
         (Some(Command::Demo(options)), _) => run::run(Program::Demo, &options),

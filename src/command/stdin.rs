@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use crate::console::in_background;
-use crate::output::duplicate;
+use crate::command::console::in_background;
+use crate::command::output::duplicate;
 
 /// How long a pipe's writer, started together with this process, gets for its first data.
 const FIRST_WAIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 250_000_000 };

@@ -5,17 +5,17 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use tollgate::{Exit, Limits, Machine, Reason, Report};
+use crate::{Exit, Limits, Machine, Reason, Report};
 
-use crate::args::RunOptions;
-use crate::checkpoint::Saver;
-use crate::console::Console;
-use crate::output::{Destination, Writer};
-use crate::stdin::GuestInput;
-use crate::terminal::{self, Terminal};
-use crate::{complain, input, interrupt, setup, tell};
+use crate::command::args::RunOptions;
+use crate::command::checkpoint::Saver;
+use crate::command::console::Console;
+use crate::command::output::{Destination, Writer};
+use crate::command::stdin::GuestInput;
+use crate::command::terminal::{self, Terminal};
+use crate::command::{complain, input, interrupt, setup, tell};
 
-const DEMO: &[u8] = include_bytes!("../../../examples/kernel.elf");
+const DEMO: &[u8] = include_bytes!("../../examples/kernel.elf");
 
 /// The time between two looks at the progress and at Ctrl-C. Splitting a run moves no count.
 const SLICE: Duration = Duration::from_millis(100);

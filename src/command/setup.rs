@@ -1,19 +1,29 @@
 //! From options to a configuration, and to what the guest is started with.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow};
-use tollgate::{Config, Launch};
+use crate::{Config, Launch};
 
-use crate::args::{ConfigOptions, RunOptions};
-use crate::input;
+use crate::command::args::{ConfigOptions, RunOptions};
+use crate::command::input;
+
+type Prepare = fn(&mut Config) -> Result<(), crate::Error>;
+
+/// What the binary does to each preset.
+pub static PREPARE: OnceLock<Prepare> = OnceLock::new();
+
+/// That of one core, or of whichever the program needs.
+pub fn preset(core: Option<&str>) -> Result<Config> {
+    let mut config = core.map_or_else(|| Ok(Config::default()), Config::preset)?;
+    PREPARE.get().map_or(Ok(()), |prepare| prepare(&mut config))?;
+    Ok(config)
+}
 
 /// The preset, then the files, then `--set`, then the options that stand for one key.
 pub fn config(options: &ConfigOptions) -> Result<Config> {
-    let mut config = match options.core.as_deref() {
-        None => Config::default(),
-        Some(name) => Config::preset(name)?,
-    };
+    let mut config = preset(options.core.as_deref())?;
     for path in &options.files {
         let bytes = input::read(path, &input::CONFIG)?;
         // A stray Latin-1 letter in a comment does no harm, and anywhere else it is refused with its line.

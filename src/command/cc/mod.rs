@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use instrument::{Argument, Goal};
 
-use crate::args::CcOptions;
+use crate::command::args::CcOptions;
 use compile::Compiler;
 use protections::Protections;
 use selection::Selection;

@@ -56,7 +56,7 @@ fn contents(path: &Path, Role { wanted, most_mib, shrink, .. }: &Role) -> Result
     let mut start = [0; 32];
     let is_checkpoint = kind.is_file()
         && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && tollgate::Machine::is_checkpoint(&start);
+        && crate::Machine::is_checkpoint(&start);
     let most = if is_checkpoint { metadata.len() } else { most_mib << 20 };
     let too_large = || anyhow!("it is too large, over {most_mib} MiB; {shrink}");
     ensure!(metadata.len() <= most, too_large());

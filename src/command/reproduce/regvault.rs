@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use guests::regvault::{LAYOUTS, benchmarks, kernel, require_tools};
 use guests::target::{RISCV64, TARGETS, Target};
 use report::relative_change;
-use tollgate::Launch;
+use crate::Launch;
 
 use super::table::{Table, Unit};
 use super::{Bench, Outcome, Trial};
@@ -146,7 +146,7 @@ fn experiments(bench: &Bench, target: &Target, table: &mut Table) -> Result<()> 
         let name = "FULL over RoCC";
         core.compare(table, name, [&baseline, &core.measure(name, &full, Some(("regvault.attach", "rocc".into())))?]);
     }
-    crate::tell(format_args!("The protected kernel for {} is in {}\n", core.name, full.display()));
+    crate::command::tell(format_args!("The protected kernel for {} is in {}\n", core.name, full.display()));
     core.hit_ratios(table, &full)
 }
 

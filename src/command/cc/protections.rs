@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use instrument::{Command, Isa, ShadowKind};
 
 use super::tool::Tool;
-use crate::args::CcOptions;
+use crate::command::args::CcOptions;
 
 const SHADOW_STACKS: [(&str, ShadowKind); 5] = [
     ("shadow-inline", ShadowKind::Inline),
@@ -38,7 +38,7 @@ impl Protections {
                 "none" => {
                     ensure!(options.protect.len() == 1, "--protect none cannot go with a protection; leave one out")
                 }
-                "ummu" => return Err(crate::setup::not_yet("--protect ummu", CURE)),
+                "ummu" => return Err(crate::command::setup::not_yet("--protect ummu", CURE)),
                 _ => {
                     let Some(&found) = SHADOW_STACKS.iter().find(|known| known.0 == name) else {
                         bail!("there is no protection `{name}`; choose regvault-ra or another: {CURE}");

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use glob::Pattern;
 use instrument::Command;
 
-use crate::args::CcOptions;
+use crate::command::args::CcOptions;
 
 /// Linux's code that runs in user mode, on other firmware, or before the kernel proper.
 const OUTSIDE_THE_KERNEL: [&str; 7] = [

@@ -5,7 +5,7 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use clap::{Parser, Subcommand};
-use tollgate::parse_count;
+use crate::parse_count;
 
 const AFTER_HELP: &str = "\
 The guest's output goes to standard output, the report to standard error.

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
-use crate::output::duplicate;
+use crate::command::output::duplicate;
 
 /// A shorter run shows no progress.
 const DELAY: Duration = Duration::from_secs(1);

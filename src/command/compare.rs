@@ -12,12 +12,12 @@ use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use rayon::prelude::*;
 use report::{Comparison, Layout};
-use tollgate::{Config, Exit, Launch, Limits, Machine, Reason};
+use crate::{Config, Exit, Launch, Limits, Machine, Reason};
 
-use crate::args::{CompareOptions, RunOptions};
-use crate::output::Destination;
-use crate::stdin::GuestInput;
-use crate::{complain, input, interrupt, setup, tell};
+use crate::command::args::{CompareOptions, RunOptions};
+use crate::command::output::Destination;
+use crate::command::stdin::GuestInput;
+use crate::command::{complain, input, interrupt, setup, tell};
 
 /// The time between two looks at Ctrl-C.
 const SLICE: Duration = Duration::from_millis(100);

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use guests::sealpk::{KERNEL_LAYOUTS, LAYOUTS, PROGRAMS, Program, kernel, require_tools};
+use guests::target::RISCV64;
 use report::{Region, relative_change};
-use tollgate::Launch;
+use crate::Launch;
 
 use super::table::{Table, Unit};
 use super::{Bench, Outcome, Trial};
@@ -31,7 +32,7 @@ fn results(outcome: &Outcome) -> Vec<&str> {
 
 /// A program's `main` in each layout, by itself or on a kernel.
 fn measure(bench: &Bench, program: &Program, protection: &str, kernel: Option<&Path>) -> Result<Vec<Outcome>> {
-    let folder = program.build(protection, &bench.simulate)?;
+    let folder = program.build(&RISCV64, protection, &bench.simulate)?;
     let trial = |layout: u64| {
         let (mut launch, file) = (Launch::default(), folder.join(layout.to_string()));
         (launch.name, launch.arguments) = (Some("program".into()), program.arguments.iter().map(Into::into).collect());
@@ -103,7 +104,7 @@ pub fn run(bench: &Bench) -> Result<Table> {
     let (mut table, kernel): (_, PathBuf) = (Table::default(), kernel(&bench.simulate, bench.jobs)?);
     let builds: Vec<_> =
         PROGRAMS.iter().flat_map(|it| VARIANTS.into_iter().chain(["none"]).map(move |kind| (it, kind))).collect();
-    guests::tools::parallel(bench.jobs, &builds, |(program, protection)| program.build(protection, &bench.simulate))?;
+    guests::tools::parallel(bench.jobs, &builds, |(program, protection)| program.build(&RISCV64, protection, &bench.simulate))?;
     let all =
         PROGRAMS.iter().map(|program| overheads(bench, program, &kernel, &mut table)).collect::<Result<Vec<_>>>()?;
 
@@ -125,6 +126,6 @@ pub fn run(bench: &Bench) -> Result<Table> {
         .add("mprotect over shadow-sealpk/run times".into(), Unit::Ratio, (100.0 + calls) / (100.0 + keys))
         .beside(Some(12.0));
     switches(bench, &kernel, &mut table)?;
-    crate::tell(format_args!("The kernel with SealPK is in {}\n", kernel.display()));
+    crate::command::tell(format_args!("The kernel with SealPK is in {}\n", kernel.display()));
     Ok(table)
 }

@@ -11,11 +11,11 @@ use std::{env, fs, thread};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use report::Report;
-use tollgate::{Config, Launch, Limits, Machine};
+use crate::{Config, Launch, Limits, Machine};
 
-use crate::args::ReproduceOptions;
-use crate::output::Destination;
-use crate::setup::not_yet;
+use crate::command::args::ReproduceOptions;
+use crate::command::output::Destination;
+use crate::command::setup::not_yet;
 
 const RESERVED: [&str; 3] = ["lightzone", "secvma", "ummu"];
 /// Far beyond any experiment, so that one which has gone wrong ends.
@@ -91,6 +91,6 @@ pub fn reproduce(ReproduceOptions { paper, out, jobs }: &ReproduceOptions) -> Re
     let mut file = results.open()?;
     write!(file, "{}", table.to_csv())?;
     file.finish()?;
-    crate::tell(format_args!("{table}\nThese and the other rows are in {}.\n", out.join("results.csv").display()));
+    crate::command::tell(format_args!("{table}\nThese and the other rows are in {}.\n", out.join("results.csv").display()));
     Ok(0)
 }

@@ -6,7 +6,7 @@ use std::{io, process, thread};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
-use tollgate::{Exit, Reason};
+use crate::{Exit, Reason};
 
 /// A later signal ends the process at once, in case it is blocked on a full pipe. An earlier one does not, because
 /// `timeout` and batch systems send two together.
@@ -21,7 +21,7 @@ pub fn watch() -> io::Result<()> {
         for _ in signals.forever() {
             REQUESTED.store(true, Ordering::Relaxed);
             if first.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
-                crate::terminal::restore();
+                crate::command::terminal::restore();
                 process::exit(Exit::new(Reason::Interrupted).code);
             }
         }

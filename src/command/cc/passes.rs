@@ -10,7 +10,7 @@ use instrument::{DUMP_OPTIONS, Protected, RESERVING_OPTIONS, Refusal, ShadowStac
 use super::Protections;
 use super::compile::{Compiler, from_bytes, to_bytes};
 use super::tool::Tool;
-use crate::tell;
+use crate::command::tell;
 
 /// A file's assembly, and what each pass has made of it.
 #[derive(Default)]
