@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::num::NonZero;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use clap::{Parser, Subcommand};
 use crate::parse_count;
+use clap::{Parser, Subcommand};
 
 const AFTER_HELP: &str = "\
 The guest's output goes to standard output, the report to standard error.
@@ -44,15 +45,68 @@ pub enum Command {
     Cc(CcOptions),
     /// Run a paper's experiments, and give our figures beside its own
     Reproduce(ReproduceOptions),
-    #[command(hide = true, disable_help_flag = true)]
-    Sweep(Ignored),
+    /// Run programs under many configurations, into one table
+    Sweep(SweepOptions),
 }
 
-// The arguments of a subcommand that is not supported yet.
 #[derive(clap::Args)]
-pub struct Ignored {
-    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-    _arguments: Vec<OsString>,
+pub struct SweepOptions {
+    /// A TOML file with the programs, and the values of the keys to sweep
+    pub plan: PathBuf,
+    /// Where to write results.csv and runs/. A sweep that was stopped goes on there
+    #[arg(long, value_name = "FOLDER")]
+    pub out: PathBuf,
+    /// How many run at once [default: one for each processor; 32 under Slurm]
+    #[arg(long, value_name = "N")]
+    pub jobs: Option<NonZero<usize>>,
+    /// Submit it as a job array, wait for that, and collect it
+    #[arg(long)]
+    pub slurm: bool,
+    /// Give sbatch an option, such as --sbatch=--time=60; may be repeated
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    pub sbatch: Vec<OsString>,
+    // One of an array's tasks: its index, and how many there are.
+    #[arg(long, hide = true, num_args = 2, conflicts_with = "slurm")]
+    pub task: Vec<usize>,
+    #[command(flatten)]
+    pub pictures: PictureOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Pictures")]
+pub struct PictureOptions {
+    /// Write one page with charts, which needs no network
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Write each of those charts into this folder
+    #[arg(long, value_name = "FOLDER")]
+    pub svg: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Where the cycles go")]
+pub struct RecordOptions {
+    /// Write the cycles of each function, source line, cause and owner, as CSV
+    #[arg(long, value_name = "FILE")]
+    pub profile: Option<PathBuf>,
+    /// Write folded stacks, for a flame graph
+    #[arg(long, value_name = "FILE")]
+    pub folded: Option<PathBuf>,
+    /// Write statistics in the manner of gem5's stats.txt
+    #[arg(long, value_name = "FILE", alias = "stats-file")]
+    pub stats: Option<PathBuf>,
+    /// Write the cycle, address and bits of each retired instruction
+    #[arg(long, value_name = "FILE")]
+    pub trace: Option<PathBuf>,
+    /// Write what each one did, in Spike's format
+    #[arg(long, value_name = "FILE", alias = "log-commits")]
+    pub commit_log: Option<PathBuf>,
+    /// Write a pipeline trace for Konata
+    #[arg(long, value_name = "FILE")]
+    pub kanata: Option<PathBuf>,
+    /// The cycles of that trace, from the guest's start [default: 0..10000]
+    #[arg(long, value_name = "FIRST..END", requires = "kanata", value_parser = window)]
+    pub window: Option<Range<u64>>,
 }
 
 #[derive(clap::Args)]
@@ -65,6 +119,8 @@ pub struct ReproduceOptions {
     /// How many are built or run at once [default: one for each processor]
     #[arg(long, value_name = "N")]
     pub jobs: Option<NonZero<usize>>,
+    #[command(flatten)]
+    pub pictures: PictureOptions,
 }
 
 #[derive(clap::Args)]
@@ -129,12 +185,13 @@ pub struct RunOptions {
     /// Stop after this many cycles
     #[arg(long, value_name = "N", value_parser = parse_count, allow_negative_numbers = true)]
     pub max_cycles: Option<u64>,
-    /// Write the cycle, address and bits of each retired instruction
-    #[arg(long, value_name = "FILE")]
-    pub trace: Option<PathBuf>,
-    // The name is fixed for a feature that is not supported yet.
-    #[arg(long, hide = true)]
-    pub what_if: Option<OsString>,
+    /// Estimate the cost of protections that it was built without, with commas between them: regvault-ra; on RV64 also
+    /// shadow-inline, shadow-func, shadow-sealpk-wr, shadow-sealpk and shadow-mprotect
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    pub what_if: Vec<String>,
+    /// Wait for gdb on this port of 127.0.0.1; 0 takes a free one
+    #[arg(long, value_name = "PORT")]
+    pub gdb: Option<u16>,
     #[command(flatten)]
     pub config: ConfigOptions,
     #[command(flatten)]
@@ -143,6 +200,10 @@ pub struct RunOptions {
     pub kernel: KernelOptions,
     #[command(flatten)]
     pub measure: MeasureOptions,
+    #[command(flatten)]
+    pub records: RecordOptions,
+    #[command(flatten)]
+    pub pictures: PictureOptions,
 }
 
 // In the order in which they apply.
@@ -246,6 +307,29 @@ impl RunOptions {
         let KernelOptions { run, initrd, disk, bios, symbols, .. } = &self.kernel;
         self.config.files.iter().chain([run, initrd, disk, bios, symbols].into_iter().flatten()).map(PathBuf::as_path)
     }
+}
+
+impl RecordOptions {
+    pub fn files(&self) -> [(&str, &Option<PathBuf>); 6] {
+        let RecordOptions { profile, folded, stats, trace, commit_log, kanata, .. } = self;
+        [
+            ("--profile", profile),
+            ("--folded", folded),
+            ("--stats", stats),
+            ("--trace", trace),
+            ("--commit-log", commit_log),
+            ("--kanata", kanata),
+        ]
+    }
+}
+
+fn window(text: &str) -> Result<Range<u64>, String> {
+    const LONGEST: u64 = 1_000_000;
+    let (first, end) = text.split_once("..").or(text.split_once(':')).ok_or("write FIRST..END, such as 5000..6000")?;
+    let [first, end] = [first, end].map(|count| parse_count(count).map_err(|error| error.to_string()));
+    Some(first?..end?)
+        .filter(|it| !it.is_empty() && it.end - it.start <= LONGEST)
+        .ok_or("a window has from 1 to 1M cycles".into())
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -1,7 +1,7 @@
 //! When a checkpoint is saved: once, at the first of the points that the user has allowed.
 
-use anyhow::Result;
 use crate::{Limits, Machine, Reason};
+use anyhow::Result;
 
 use crate::command::output::Destination;
 

@@ -27,6 +27,10 @@ pub const PROGRAM: Role = Role {
 pub const CONFIG: Role =
     Role { noun: "configuration", wanted: "a TOML file", most_mib: 1, shrink: "check that it is the TOML file" };
 
+pub const PLAN: Role = Role { noun: "plan", ..CONFIG };
+
+pub const DATA: Role = Role { noun: "input", wanted: "a file", most_mib: 4096, shrink: "split it" };
+
 pub const INITRD: Role =
     Role { noun: "initramfs", wanted: "a cpio archive", most_mib: 4096, shrink: "put its files on a --disk" };
 

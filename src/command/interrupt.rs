@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{io, process, thread};
 
+use crate::{Exit, Reason};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
-use crate::{Exit, Reason};
 
 /// A later signal ends the process at once, in case it is blocked on a full pipe. An earlier one does not, because
 /// `timeout` and batch systems send two together.

@@ -5,22 +5,28 @@ mod cc;
 mod checkpoint;
 mod compare;
 mod console;
+mod gdb;
 mod input;
 mod interrupt;
 mod keys;
 mod output;
+mod pictures;
+mod records;
 mod reproduce;
 mod run;
+mod runner;
 mod setup;
 mod stdin;
+mod sweep;
 mod terminal;
+mod what_if;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
 use crate::{Config, Error, Exit, Reason};
+use clap::Parser;
 
 use args::{Args, Command};
 use run::Program;
@@ -37,7 +43,7 @@ pub fn main_with(prepare: fn(&mut Config) -> Result<(), Error>) -> ExitCode {
         (Some(Command::Keys(options)), _) => keys::list(&options).map(|()| 0),
         (Some(Command::Compare(options)), _) => compare::compare(&options),
         (Some(Command::Cc(options)), _) => cc::cc(&options),
-        (Some(Command::Sweep(_)), _) => Err(setup::not_yet("`simulate sweep`", "loop over --set with --json")),
+        (Some(Command::Sweep(options)), _) => sweep::sweep(&options),
         (Some(Command::Reproduce(options)), _) => reproduce::reproduce(&options),
         // After an option, clap takes a subcommand's name for the program.
         (None, Some(path)) if path.as_os_str() == "demo" => run::run(Program::Demo, &args.options),

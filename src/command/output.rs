@@ -23,6 +23,31 @@ enum Place {
     Stream(File),
 }
 
+/// The files that one command writes. None may replace another, or an input.
+pub struct Outputs<'a> {
+    inputs: &'a [&'a Path],
+    claimed: Vec<PathBuf>,
+}
+
+impl<'a> Outputs<'a> {
+    pub fn new(inputs: &'a [&'a Path]) -> Self {
+        Outputs { inputs, claimed: Vec::new() }
+    }
+
+    pub fn claim(&mut self, name: &Option<PathBuf>) -> Result<Option<Destination>> {
+        let destination = name.as_deref().map(|name| Destination::check(name, self.inputs)).transpose()?;
+        if let Some(Destination { name, place: Place::File(path) }) = &destination {
+            ensure!(
+                !self.claimed.contains(path),
+                "two outputs name the same file, {}; give each its own",
+                name.display()
+            );
+            self.claimed.push(path.clone());
+        }
+        Ok(destination)
+    }
+}
+
 impl Destination {
     /// Checks that `name` can be written and is none of the `inputs`.
     pub fn check(name: &Path, inputs: &[&Path]) -> Result<Destination> {
@@ -34,9 +59,11 @@ impl Destination {
         &self.name
     }
 
-    /// Whether writing one would replace the other.
-    pub fn clashes_with(&self, other: &Destination) -> bool {
-        matches!((&self.place, &other.place), (Place::File(a), Place::File(b)) if a == b)
+    /// Writes all of it at once.
+    pub fn write(self, contents: impl AsRef<[u8]>) -> Result<()> {
+        let mut writer = self.open()?;
+        writer.file.write_all(contents.as_ref()).with_context(|| cannot_write(&writer.name))?;
+        writer.finish()
     }
 
     pub fn open(self) -> Result<Writer> {

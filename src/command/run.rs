@@ -1,19 +1,23 @@
 //! `simulate PROGRAM` and `simulate demo`: one run, from the options to the report.
 
 use std::io::{self, IsTerminal};
+use std::net::TcpListener;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use crate::{Exit, Limits, Machine, Reason, Report};
 
-use crate::command::args::RunOptions;
-use crate::command::checkpoint::Saver;
-use crate::command::console::Console;
-use crate::command::output::{Destination, Writer};
-use crate::command::stdin::GuestInput;
-use crate::command::terminal::{self, Terminal};
-use crate::command::{complain, input, interrupt, setup, tell};
+use super::args::RunOptions;
+use super::checkpoint::Saver;
+use super::console::Console;
+use super::output::Outputs;
+use super::pictures::Pictures;
+use super::records::Records;
+use super::stdin::GuestInput;
+use super::terminal::{self, Terminal};
+use super::what_if::Pricing;
+use super::{complain, gdb, input, interrupt, setup, tell};
+use crate::{Config, Exit, Limits, Machine, Reason, Report};
 
 const DEMO: &[u8] = include_bytes!("../../examples/kernel.elf");
 
@@ -32,9 +36,10 @@ pub enum Program<'a> {
 pub fn run(program: Program<'_>, options: &RunOptions) -> Result<i32> {
     let path = if let Program::File(path) = program { Some(path) } else { None };
     let inputs: Vec<&Path> = options.inputs().chain(path).collect();
-    let json = options.json.as_deref().map(|path| Destination::check(path, &inputs)).transpose()?;
+    let mut outputs = Outputs::new(&inputs);
+    let (json, pictures) = (outputs.claim(&options.json)?, Pictures::check(&options.pictures, &mut outputs)?);
 
-    let report = match Run::prepare(path, options, &inputs, json.as_ref()) {
+    let report = match Run::prepare(path, options, &mut outputs, pictures.are_wanted()) {
         Ok(run) => run.finish(),
         Err(error) => {
             let message = format!("{error:#}");
@@ -44,39 +49,65 @@ pub fn run(program: Program<'_>, options: &RunOptions) -> Result<i32> {
             report
         }
     };
-    if let Some(json) = json {
-        let mut file = json.open()?;
-        write!(file, "{}", report.to_json())?;
-        file.finish()?;
-    }
+    json.into_iter().try_for_each(|json| json.write(report.to_json()))?;
+    pictures.draw(|| {
+        report.to_page(&path.and_then(Path::file_name).map_or("demo".into(), |name| name.to_string_lossy()))
+    })?;
     Ok(report.exit.code)
 }
 
-struct Run {
+/// Refuses the options that cannot go together.
+fn check_together(options: &RunOptions, config: &Config) -> Result<()> {
+    let is_on =
+        |wanted: &str| config.keys().any(|(key, value, _)| key == wanted && !["false", "none"].contains(&&*value));
+    let (records, has_gdb) = (&options.records, options.gdb.is_some());
+    let has_log = records.trace.is_some() || records.commit_log.is_some() || records.kanata.is_some();
+    let clashes = [
+        (
+            is_on("engine.fast_forward") && (has_log || has_gdb),
+            "--fast-forward runs its warm-up twice, so it has no trace and no --gdb",
+        ),
+        (is_on("engine.functional") && records.kanata.is_some(), "--functional has no pipeline for --kanata to show"),
+        (
+            is_on("what_if.protection") && records.kanata.is_some(),
+            "--kanata cannot show the instructions that what_if.protection adds",
+        ),
+        (has_gdb && !options.what_if.is_empty(), "--what-if cannot repeat what is done with --gdb"),
+        (
+            has_gdb && (records.trace.is_some() || options.measure.checkpoint.is_some()),
+            "--gdb decides where the run stops, and so do --trace and --checkpoint",
+        ),
+    ];
+    clashes.into_iter().try_for_each(|(is_so, why)| {
+        ensure!(!is_so, "{why}; leave one out");
+        Ok(())
+    })
+}
+
+struct Run<'a> {
     machine: Machine,
     console: Console,
     terminal: Option<Terminal>,
-    trace: Option<Writer>,
+    records: Records,
     saver: Saver,
+    pricing: Option<Pricing<'a>>,
+    debugger: Option<TcpListener>,
     max_instructions: u64,
     max_cycles: u64,
 }
 
-impl Run {
+impl<'a> Run<'a> {
     /// Everything that can refuse the input.
-    fn prepare(path: Option<&Path>, options: &RunOptions, inputs: &[&Path], json: Option<&Destination>) -> Result<Run> {
-        if options.what_if.is_some() {
-            return Err(setup::not_yet("--what-if", "leave it out"));
+    fn prepare(path: Option<&Path>, options: &'a RunOptions, outputs: &mut Outputs, is_drawn: bool) -> Result<Run<'a>> {
+        let mut config = setup::config(&options.config)?;
+        check_together(options, &config)?;
+        if is_drawn {
+            config.set("engine.profile", "true")?;
         }
-        let config = setup::config(&options.config)?;
-        let goes_back = config.keys().any(|(key, value, _)| key == "engine.fast_forward" && value == "true");
-        ensure!(
-            !goes_back || options.trace.is_none(),
-            "--fast-forward runs its warm-up twice, so it has no trace; leave one out"
-        );
         let program = path.map(|path| input::read(path, &input::PROGRAM)).transpose()?;
-        let mut machine = Machine::launch(program.as_deref().unwrap_or(DEMO), &config, &setup::launch(path, options)?)
-            .with_context(|| path.map_or("demo".into(), |path| path.display().to_string()))?;
+        let (program, name) = (program.as_deref().unwrap_or(DEMO), path.unwrap_or("demo".as_ref()));
+        let mut machine = Machine::launch(program, &config, &setup::launch(path, options)?)
+            .with_context(|| name.display().to_string())?;
         options.measure.roi.iter().try_for_each(|symbol| machine.add_region(symbol)).context("--roi")?;
         let at = options.measure.checkpoint_at;
         ensure!(
@@ -84,13 +115,10 @@ impl Run {
             "the guest is past --checkpoint-at; it counts from the guest's start"
         );
 
-        let check = |path: &Option<_>| {
-            path.as_ref().map(|path: &std::path::PathBuf| Destination::check(path, inputs)).transpose()
-        };
-        let (trace, checkpoint) = (check(&options.trace)?, check(&options.measure.checkpoint)?);
-        let outputs: Vec<_> = [json, trace.as_ref(), checkpoint.as_ref()].into_iter().flatten().collect();
-        let clashes = (1..outputs.len()).any(|at| outputs[..at].iter().any(|other| other.clashes_with(outputs[at])));
-        ensure!(!clashes, "two of --json, --trace and --checkpoint name the same file; give each its own");
+        let (pricing, checkpoint) =
+            (Pricing::check(options, name, program)?, outputs.claim(&options.measure.checkpoint)?);
+        let records = Records::start(options, program, &mut machine, outputs)?;
+        let debugger = options.gdb.map(gdb::listen).transpose()?;
         // Until here, a pipe may block, and Ctrl-C simply ends the process.
         interrupt::watch().context("cannot watch for Ctrl-C")?;
 
@@ -105,13 +133,16 @@ impl Run {
             }
             // Its input must all be there when it starts.
             None if options.kernel.run.is_some() && io::stdin().is_terminal() => {}
+            None if let Some(pricing) = &pricing => machine.set_input(pricing.input()),
             None => machine.set_input(GuestInput::new()?),
         }
         Ok(Run {
             machine,
             console,
             terminal,
-            trace: trace.map(Destination::open).transpose()?,
+            records,
+            pricing,
+            debugger,
             saver: Saver::new(checkpoint, at),
             max_instructions: options.max_instructions.unwrap_or(u64::MAX),
             max_cycles: options.max_cycles.unwrap_or(u64::MAX),
@@ -120,22 +151,37 @@ impl Run {
 
     /// Runs to the end and prints the report.
     fn finish(mut self) -> Report {
-        let exit =
-            self.run_in_slices().and_then(|exit| self.trace.take().map_or(Ok(()), Writer::finish).map(|()| exit));
-        let mut report = self.machine.report();
+        let failed = |error: anyhow::Error| Exit::new(Reason::Failed).with_message(format!("{error:#}"));
+        let ended = self.run_in_slices().and_then(|exit| Ok((exit, self.records.finish(&mut self.machine)?)));
+        let (mut report, instructions) = (self.machine.report(), self.machine.instructions());
+        let has_changed_files = self.machine.has_changed_files();
         // It may still hold output back.
         drop((self.machine, self.terminal));
 
-        report.exit = exit.unwrap_or_else(|error| Exit::new(Reason::Failed).with_message(format!("{error:#}")));
+        let (exit, warning) = ended.unwrap_or_else(|error| (failed(error), None));
+        report.exit = exit;
+        report.warnings.extend(warning.map(String::from));
         let line_end = if self.console.finish() { "\n" } else { "" };
+        let priced =
+            self.pricing.map_or(Ok(()), |pricing| pricing.add_to(&mut report, instructions, has_changed_files));
+        if let Err(error) = priced.and_then(|()| self.records.write_stats(&report)) {
+            report.exit = failed(error);
+        }
         tell(format_args!("{line_end}\n{report}"));
         self.saver.finish().into_iter().for_each(|note| tell(format_args!("{note}\n")));
         report
     }
 
     fn run_in_slices(&mut self) -> Result<Exit> {
+        if let Some(listener) = self.debugger.take() {
+            let limits = Limits::default().instructions(self.max_instructions).cycles(self.max_cycles);
+            if let Some(exit) = gdb::serve(&listener, &mut self.machine, limits, &mut self.records)? {
+                return Ok(exit);
+            }
+        }
         loop {
             let mut exit = self.run_slice()?;
+            self.records.collect(&mut self.machine)?;
             self.console.check()?;
             let (instructions, cycles) = (self.machine.instructions(), self.machine.cycles());
             let stays = self.terminal.as_mut().is_none_or(|terminal| terminal.look((instructions, cycles)));
@@ -156,7 +202,7 @@ impl Run {
         let (last, slice) =
             (self.saver.limit(self.max_instructions), if self.terminal.is_some() { KEY_SLICE } else { SLICE });
         let limits = self.saver.ask(Limits::default().instructions(last).cycles(self.max_cycles).host_time(slice));
-        let Some(trace) = &mut self.trace else { return Ok(self.machine.run_until(&limits)) };
+        let Some(trace) = &mut self.records.trace else { return Ok(self.machine.run_until(&limits)) };
         let began = Instant::now();
         while began.elapsed() < slice {
             let next = last.min(self.machine.instructions() + 1);

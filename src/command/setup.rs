@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use crate::{Config, Launch, Limits};
 use anyhow::{Context, Result, anyhow};
-use crate::{Config, Launch};
 
 use crate::command::args::{ConfigOptions, RunOptions};
 use crate::command::input;
@@ -48,6 +48,10 @@ pub fn config(options: &ConfigOptions) -> Result<Config> {
         }
     }
     Ok(config)
+}
+
+pub fn limits(instructions: Option<u64>, cycles: Option<u64>) -> Limits {
+    Limits::default().instructions(instructions.unwrap_or(u64::MAX)).cycles(cycles.unwrap_or(u64::MAX))
 }
 
 pub fn launch(path: Option<&Path>, RunOptions { program, kernel, .. }: &RunOptions) -> Result<Launch> {

@@ -26,14 +26,18 @@ pub(crate) enum Given {
     EmptyTable,
 }
 
-/// The file's assignments in their order, without `version`.
-pub(crate) fn read(text: &str) -> Result<Vec<Assignment>, Error> {
+/// Reads any TOML file. An error has its line, and the cure for the mistakes that people make.
+pub fn parse_toml(text: &str) -> Result<DeTable<'_>, Error> {
     if text.contains('\0') {
         return Err(Error::Syntax(not_text(text).to_owned()));
     }
-    let table = DeTable::parse(text).map_err(|error| syntax(text, &error))?;
+    Ok(DeTable::parse(text).map_err(|error| syntax(text, &error))?.into_inner())
+}
+
+/// The file's assignments in their order, without `version`.
+pub(crate) fn read(text: &str) -> Result<Vec<Assignment>, Error> {
     let mut assignments = Vec::new();
-    flatten(text, "", table.get_ref(), &mut assignments);
+    flatten(text, "", &parse_toml(text)?, &mut assignments);
     assignments.sort_by_key(|assignment| assignment.offset);
 
     // The version comes first, since a newer file's keys would only be reported as unknown.

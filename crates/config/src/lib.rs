@@ -21,7 +21,7 @@ mod number;
 mod settings;
 
 pub use error::Error;
-pub use file::VERSION;
+pub use file::{VERSION, parse_toml};
 pub use key::{Key, Kind, Value};
 pub use number::parse_count;
 pub use settings::Settings;

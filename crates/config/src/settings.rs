@@ -24,17 +24,29 @@ impl Settings {
     /// # Panics
     /// On a mistake in the declarations: a default that its own key refuses, or two names that clash.
     pub fn new(keys: impl IntoIterator<Item = impl Borrow<Key>>) -> Settings {
-        let mut entries: Vec<(Key, Value)> = Vec::new();
+        let (mut settings, keys) = (Settings::default(), keys.into_iter().map(|key| *key.borrow()));
+        settings.add(&keys.collect::<Vec<_>>()).unwrap_or_else(|mistake| panic!("{mistake}"));
+        settings
+    }
+
+    /// Adds keys at their defaults or, on a mistake in their declarations, none.
+    #[doc(hidden)]
+    pub fn add(&mut self, keys: &[Key]) -> Result<(), String> {
+        let mut entries = self.entries.clone();
         for key in keys {
-            let key = *key.borrow();
-            assert!(key.name != file::VERSION_KEY, "`{}` is reserved for the file format", key.name);
-            for (Key { name, .. }, _) in &entries {
-                let clash = *name == key.name || is_inside(name, key.name) || is_inside(key.name, name);
-                assert!(!clash, "the keys `{name}` and `{}` clash", key.name);
+            let clashes = |name: &str| name == key.name || is_inside(name, key.name) || is_inside(key.name, name);
+            if clashes(file::VERSION_KEY) {
+                return Err(format!("`{}` is reserved for the file format", key.name));
+            } else if let Some((Key { name, .. }, _)) = entries.iter().find(|(other, _)| clashes(other.name)) {
+                return Err(format!("the keys `{name}` and `{}` clash", key.name));
             }
-            entries.push((key, default(&key)));
+            entries.push((
+                *key,
+                key.parse(key.default).map_err(|error| format!("a key refuses its own default: {error}"))?,
+            ));
         }
-        Settings { entries }
+        self.entries = entries;
+        Ok(())
     }
 
     /// Sets one key from text, as `--set NAME=TEXT` does.

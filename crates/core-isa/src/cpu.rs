@@ -11,9 +11,10 @@ use crate::filter::{Context, Filter};
 use crate::mechanism::Attached;
 use crate::op::Op;
 use crate::what_if::{Encoding, Space};
-use crate::{Mechanism, MechanismKind, Ram};
+use crate::{Effects, Mechanism, MechanismKind, Ram, Stall};
 
 /// An instruction set. The type also holds the state that only it has.
+#[doc(hidden)]
 pub trait Isa: Encoding + Clone + Send + 'static {
     /// An exception or an interrupt.
     type Trap: Copy + Eq + Display + Send;
@@ -33,6 +34,9 @@ pub trait Isa: Encoding + Clone + Send + 'static {
 
     /// The current mode.
     fn privilege(cpu: &Cpu<Self>) -> Self::Privilege;
+
+    /// What an instruction has done that has just run alone, given the integer registers before it.
+    fn describe(cpu: &Cpu<Self>, bits: u32, before: &[u64; 32]) -> Effects;
 
     /// The trap for an instruction that is refused.
     fn illegal(word: u32) -> Self::Trap;
@@ -142,6 +146,8 @@ pub struct Cpu<I: Isa> {
     pub(crate) guarded_stores: Filter<I::Remark>,
     /// The translations that fetch may go on using. Unlike the others, this cannot be turned off.
     pub(crate) fetches: Filter<I::Remark>,
+    /// What must happen before the next instruction.
+    pub stall: Stall,
     /// The protected code that timing is shown, if any. Set it before the first block is decoded.
     pub copies: Option<Box<Space>>,
 }
@@ -176,6 +182,7 @@ impl<I: Isa> Cpu<I> {
             stores: Filter::new(),
             guarded_stores: Filter::new(),
             fetches: Filter::new(),
+            stall: Stall::default(),
             copies: None,
         })
     }
@@ -187,7 +194,11 @@ impl<I: Isa> Cpu<I> {
 
     /// One of them, to change.
     pub fn mechanism_mut(&mut self, index: usize) -> &mut dyn Mechanism<I> {
-        self.clear_data_filters();
+        if self.mechanisms[index].checks_fetches {
+            self.clear_filters()
+        } else {
+            self.clear_data_filters()
+        }
         &mut *self.mechanisms[index].mechanism
     }
 

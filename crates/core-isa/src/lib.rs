@@ -6,6 +6,7 @@
 pub mod aarch64;
 mod blocks;
 mod cpu;
+mod effects;
 mod filter;
 mod host_view;
 pub mod m5op;
@@ -21,8 +22,10 @@ pub mod what_if;
 
 pub use blocks::{Block, Blocks, MAX_OPS};
 pub use cpu::{Cpu, DeviceRequest, Isa, Shortcuts};
+pub use effects::Effects;
 pub use mechanism::{
-    Counter, Effect, Executing, Instruction, Mechanism, MechanismKind, Revoke, SEED, StandIn, Verdict,
+    Accessing, Counter, Effect, Executing, Instruction, Jump, Mechanism, MechanismKind, Program, Revoke, SEED, Stall,
+    StandIn, Verdict,
 };
 pub use op::{Stop, Why};
 pub use pattern::Pattern;

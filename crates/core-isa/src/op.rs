@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use timing::Owner;
 
-use crate::thread::{Handler, Rest, next};
+use crate::thread::Handler;
 use crate::{Cpu, Isa};
 
 /// An instruction, ready to run. It does not depend on its address: [`Cpu::pc`] holds that of its block.
@@ -56,6 +56,8 @@ pub enum Why {
     AccessTrap,
     /// The next instruction has not run: it needs an answer to [`Cpu::device_request`].
     Device,
+    /// The next instruction has not run: a mechanism holds it up. See [`Cpu::stall`].
+    Stall,
     /// The next instruction has not run: it is a call to the host, such as for semihosting.
     HostCall,
 }
@@ -67,15 +69,6 @@ pub struct Stop {
     pub retired: u8,
     /// What happened then.
     pub why: Why,
-}
-
-/// Goes on after an operation that may have trapped.
-#[inline(always)]
-pub(crate) fn next_unless<I: Isa>(result: Result<(), I::Trap>, cpu: &mut Cpu<I>, op: &Op<I>, rest: Rest<I>) -> Stop {
-    match result {
-        Ok(()) => next(cpu, rest),
-        Err(trap) => cpu.raise(op, trap),
-    }
 }
 
 impl<I: Isa> Cpu<I> {

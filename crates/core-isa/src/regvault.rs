@@ -105,7 +105,8 @@ impl<I: Encoding> Mechanism<I> for RegVault {
     fn execute(&mut self, instruction: Executing<I>) -> Result<Effect, I::Trap> {
         let Executing { row, word, rs1: data, rs2: tweak, privilege, .. } = instruction;
         let (key, range) = I::fields(word);
-        let range = range.filter(|_| self.is_open || I::rights(privilege) != Role::User).ok_or(instruction.illegal())?;
+        let range =
+            range.filter(|_| self.is_open || I::rights(privilege) != Role::User).ok_or(instruction.illegal())?;
         let (value, hit) = if row == 0 {
             let encrypted = self.engine.encrypt(key, range, data, tweak);
             (encrypted.value, encrypted.clb_hit)
@@ -154,6 +155,12 @@ impl<I: Encoding> Mechanism<I> for RegVault {
         if let Some(words) = x.swap("clb", || self.engine.clb().to_words()) {
             x.require("clb", self.engine.clb().load_words(&words));
         }
+    }
+
+    fn registers(&self) -> Vec<(String, u64)> {
+        let names =
+            regvault::Key::ALL.into_iter().flat_map(|key| ["lo", "hi"].map(|half| format!("key_{key:?}_{half}")));
+        names.map(|name| name.to_lowercase()).zip(Mechanism::<I>::save(self)).collect()
     }
 
     fn save(&self) -> Vec<u64> {

@@ -122,7 +122,8 @@ impl Program {
             for object in files::list(work, &["o"])? {
                 fs::rename(&object, objects.join(files::stem(&object) + ".o"))?;
             }
-            (1..=LAYOUTS).try_for_each(|seed| link(target, simulate, kept, seed, "-static", &kept.join(seed.to_string())))
+            (1..=LAYOUTS)
+                .try_for_each(|seed| link(target, simulate, kept, seed, "-static", &kept.join(seed.to_string())))
         })
     }
 }

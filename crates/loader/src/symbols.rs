@@ -24,6 +24,7 @@ pub struct Symbols {
     /// By rising address; at one address, the most telling name comes last.
     entries: Vec<Entry>,
     mappings: Vec<Mapping>,
+    distance: u64,
 }
 
 #[derive(Clone, Debug)]
@@ -92,7 +93,7 @@ impl Symbols {
         entries.sort_by_key(|entry| (entry.address, entry.is_typed, entry.is_global));
         let mappings =
             segments.iter().map(|s| Mapping { linked: s.virtual_address, loaded: s.address, size: s.size }).collect();
-        Self { names, entries, mappings }
+        Self { names, entries, mappings, distance: 0 }
     }
 
     /// Reads an ELF file, or a list as `System.map`, `nm` and `/proc/kallsyms` have it.
@@ -107,6 +108,7 @@ impl Symbols {
 
     /// Follows a program that is loaded this far above where it was linked.
     pub fn shift(&mut self, distance: u64) {
+        self.distance = self.distance.wrapping_add(distance);
         for entry in self.entries.iter_mut().filter(|entry| !entry.is_absolute) {
             entry.address = entry.address.wrapping_add(distance);
         }
@@ -114,6 +116,11 @@ impl Symbols {
         for Mapping { linked, loaded, .. } in &mut self.mappings {
             (*linked, *loaded) = (linked.wrapping_add(distance), loaded.wrapping_add(distance));
         }
+    }
+
+    /// How far they have been shifted.
+    pub fn distance(&self) -> u64 {
+        self.distance
     }
 
     /// Whether there are no symbols, as in a stripped file.

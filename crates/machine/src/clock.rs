@@ -1,7 +1,7 @@
 //! Who keeps time: the model of a core, or a count of instructions.
 
 use core_isa::{Block, Blocks, Cpu, Isa, Stop, Why};
-use timing::{Batch, Cause, End, Ledger, Owner, Ranges};
+use timing::{Batch, Cause, End, Ledger, Owner, Owners, Ranges};
 
 use crate::platform::{Core, CpuOf, Platform};
 
@@ -92,9 +92,9 @@ impl<P: Platform> Clock<P> {
         }
     }
 
-    pub fn ledger(&self, cpu: &CpuOf<P>) -> Ledger {
+    pub fn ledger(&self, cpu: &CpuOf<P>, owners: &Owners) -> Ledger {
         match self {
-            Clock::Timed(core) => core.ledger(),
+            Clock::Timed(core) => core.ledger(owners.names().count()),
             Clock::Functional(Functional { owned, .. }) => {
                 let mut ledger = owned.clone();
                 ledger.charge(Cause::Issue, Owner::NONE, cpu.retired - owned.total(Cause::Issue));

@@ -1,14 +1,19 @@
 //! Presets, and a user's changes to them.
 
+use std::any::{Any, TypeId};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use config::Settings;
-use core_isa::Isa;
+use core_isa::riscv::Rv64;
+use core_isa::{Isa, MechanismKind};
 
 use crate::a55::A55Board;
 use crate::platform::Platform;
 use crate::rocket::RocketBoard;
 use crate::{Error, keys};
+
+const MOST_MECHANISMS: usize = 64;
 
 /// A core's preset, with changes. By default the core is the one that the program needs.
 #[derive(Clone, Debug)]
@@ -17,6 +22,8 @@ pub struct Config {
     cores: Vec<(&'static str, Result<Settings, config::Error>)>,
     /// What has been changed, to change a checkpoint's settings in the same way.
     changes: Vec<Change>,
+    /// A user's own mechanisms, each a [`MechanismKind`] for one of the instruction sets.
+    added: Vec<(&'static str, Arc<dyn Any + Send + Sync>)>,
 }
 
 #[derive(Clone, Debug)]
@@ -41,7 +48,7 @@ fn preset<P: Platform>() -> (&'static str, Result<Settings, config::Error>) {
 
 impl Default for Config {
     fn default() -> Self {
-        Config { cores: vec![preset::<RocketBoard>(), preset::<A55Board>()], changes: Vec::new() }
+        Config { cores: vec![preset::<RocketBoard>(), preset::<A55Board>()], changes: Vec::new(), added: Vec::new() }
     }
 }
 
@@ -57,6 +64,46 @@ impl Config {
             )));
         }
         Ok(config)
+    }
+
+    /// Gives the core of its instruction set one more mechanism, and adds its keys. Do this before any of those is set.
+    pub fn add_mechanism<I: Isa>(&mut self, kind: MechanismKind<I>) -> Result<(), Error> {
+        let refuse =
+            |why: String| Error::Config(format!("the mechanism `{}` cannot be added: {why}", kind.name.escape_debug()));
+        if !crate::owners::is_word(kind.name) {
+            return Err(refuse("write its name in letters, digits, `-` and `_`".into()));
+        } else if self.mechanisms::<I>().any(|other| other.name == kind.name) {
+            return Err(refuse("another has its name; choose a new one".into()));
+        } else if self.added.len() == MOST_MECHANISMS {
+            return Err(refuse(format!("the limit is {MOST_MECHANISMS}")));
+        }
+        let core = if TypeId::of::<I>() == TypeId::of::<Rv64>() { RocketBoard::NAME } else { A55Board::NAME };
+        if let Some((_, Ok(settings))) = self.cores.iter_mut().find(|(name, _)| *name == core) {
+            settings.add(kind.keys).map_err(refuse)?;
+        }
+        self.added.push((kind.name, Arc::new(kind)));
+        Ok(())
+    }
+
+    /// The built-in ones, and then the user's.
+    pub(crate) fn mechanisms<I: Isa>(&self) -> impl Iterator<Item = MechanismKind<I>> {
+        I::MECHANISMS.iter().chain(self.added.iter().filter_map(|(_, kind)| kind.downcast_ref())).cloned()
+    }
+
+    /// The names of the user's that are only for the other instruction set.
+    pub(crate) fn absent<I: Isa>(&self) -> impl Iterator<Item = &str> {
+        self.added.iter().map(|(name, _)| *name).filter(|name| self.mechanisms::<I>().all(|kind| kind.name != *name))
+    }
+
+    pub(crate) fn has_additions(&self) -> bool {
+        !self.added.is_empty()
+    }
+
+    /// The same with every key at its default.
+    pub(crate) fn unchanged(&self) -> Config {
+        let reset = |settings: Settings| Settings::new(settings.iter().map(|(key, _)| key));
+        let cores = self.cores.iter().map(|(name, state)| (*name, state.clone().map(reset))).collect();
+        Config { cores, changes: Vec::new(), added: self.added.clone() }
     }
 
     /// Sets one key from text, such as `8`, `true`, `16KiB` or `100MHz`.

@@ -95,7 +95,7 @@ impl<P: Platform> System<P> {
 
     /// What the parts of this machine have counted, each since it was built.
     fn live_counts(&self) -> Counts {
-        let (retired, core, ledger) = (self.cpu.retired, self.clock.core(), self.clock.ledger(&self.cpu));
+        let (retired, core, ledger) = (self.cpu.retired, self.clock.core(), self.clock.ledger(&self.cpu, &self.owners));
         let mut counts = vec![(Measure::Instructions, retired), (Measure::Cycles, self.cycles())];
         counts.push((Measure::Untimed, if core.is_some() { 0 } else { retired }));
         counts.extend(ledger.entries().map(|(cause, owner, cycles)| (Measure::Charge(cause, owner), cycles)));

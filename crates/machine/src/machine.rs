@@ -19,7 +19,7 @@ use crate::{Config, Error, Launch, Limits};
 /// A simulated computer with a program in it.
 ///
 /// By default the guest's output goes to a buffer and it has no input.
-pub struct Machine(Systems, Identity);
+pub struct Machine(pub(crate) Systems, Identity);
 
 /// Tells machines apart.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +33,7 @@ enum States {
     A55(Box<State<A55Board>>),
 }
 
-enum Systems {
+pub(crate) enum Systems {
     Rocket(Box<System<RocketBoard>>),
     A55(Box<System<A55Board>>),
 }
@@ -42,11 +42,12 @@ enum Systems {
 macro_rules! with {
     ($systems:expr, |$system:ident| $body:expr) => {
         match $systems {
-            Systems::Rocket($system) => $body,
-            Systems::A55($system) => $body,
+            $crate::machine::Systems::Rocket($system) => $body,
+            $crate::machine::Systems::A55($system) => $body,
         }
     };
 }
+pub(crate) use with;
 
 /// An instruction that has retired.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -243,7 +244,7 @@ impl Machine {
 
     /// Reads RAM at an address as the current mode translates it, whatever the page's permissions.
     pub fn read_memory(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
-        with!(&self.0, |system| system.cpu.read_virtual(address, bytes)).ok_or(Error::Address(address))
+        with!(&self.0, |system| system.read_memory(address, bytes))
     }
 
     /// Writes RAM in the same way. If any byte is out of reach, none is written.

@@ -14,10 +14,13 @@ const AT_ENTRY: u64 = 9;
 /// More than the arguments, the variables and the auxiliary vector of `--run` can have.
 const MOST_STACK_WORDS: u64 = 8192;
 
+/// Whether a text may name an owner or a part of one.
+pub(crate) fn is_word(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+}
+
 impl<P: Platform> System<P> {
     fn declare(&mut self, owner: &str, range: Range<u64>) -> Result<(), &'static str> {
-        let is_word =
-            |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
         if !owner.splitn(2, '/').all(is_word) {
             return Err("write NAME or NAME/PART, in letters, digits, `-` and `_`");
         }

@@ -126,6 +126,10 @@ pub(crate) trait Core<I: Isa>: Send + Sized {
     const EVENTS: &[&str];
     /// The parts that a checkpoint keeps apart, each with the beginnings of its keys.
     const PARTS: &[(&str, &[&str])];
+    /// The waits that it charges with the instruction before the one that has them.
+    const WAITS_AHEAD: &[Cause];
+    /// The stages that take one cycle each, up to the one in which an instruction counts as retired.
+    const STAGES: &[&str];
     type Parameters: Copy + Send;
     type Snapshot: Send;
 
@@ -179,7 +183,11 @@ pub(crate) trait Core<I: Isa>: Send + Sized {
         false
     }
 
-    fn ledger(&self) -> Ledger;
+    /// There are no more than this many owners.
+    fn ledger(&self, owners: usize) -> Ledger;
+
+    /// Without the memo, that is quick.
+    fn use_memo(&mut self, uses: bool);
 
     fn events(&self) -> Vec<u64>;
 

@@ -11,7 +11,7 @@ use crate::system::System;
 /// Looks are a few cycles apart at first, and then this share of the cycles so far: a long run takes few more.
 const SPARSENESS: u64 = 50_000;
 const SHORTEST_STRIDE: u64 = 16;
-const NO_SYMBOL: &str = "(no symbol)";
+pub(crate) const NO_SYMBOL: &str = "(no symbol)";
 
 #[derive(Clone)]
 pub(crate) struct Profile {
@@ -52,8 +52,8 @@ impl<P: Platform> System<P> {
         let mut functions = Map::<u64>::default();
         for (&pc, cycles) in self.profile.iter().flat_map(|profile| &profile.cycles).filter(|(_, cycles)| **cycles > 0)
         {
-            let found = self.program_symbols.nearest(pc).or_else(|| self.symbols.nearest(pc));
-            *functions.entry(found.map_or(NO_SYMBOL, |found| found.symbol.name).into()).or_default() += cycles;
+            *functions.entry(self.locate(pc).map_or(NO_SYMBOL, |found| found.symbol.name).into()).or_default() +=
+                cycles;
         }
         functions.sort_by(|name, cycles, other, others| others.cmp(cycles).then(name.cmp(other)));
         functions

@@ -18,6 +18,7 @@ use crate::{Limits, Retired};
 
 /// Instructions between looks at the host's clock.
 const STRIDE: u64 = 1 << 16;
+const LONGEST_STALL: u64 = 1 << 24;
 const MAX_OPS: u64 = core_isa::MAX_OPS as u64;
 
 impl<P: Platform> System<P> {
@@ -55,12 +56,12 @@ impl<P: Platform> System<P> {
                 continue;
             }
             self.stops.clear();
-            self.stops.extend(self.regions.stops().chain(limits.address));
+            self.stops.extend(self.regions.stops().chain(limits.address).chain(self.breakpoints.iter().copied()));
             let (retired, pc) = (self.cpu.retired, self.cpu.pc);
             next_look = next_look.min(retired + STRIDE);
             if std::mem::take(&mut self.wants_checkpoint) && limits.checkpoint {
                 break Exit::new(Reason::Checkpoint);
-            } else if limits.address == Some(pc) && (retired, pc) != start {
+            } else if (limits.address == Some(pc) || self.breakpoints.contains(&pc)) && (retired, pc) != start {
                 break Exit::new(Reason::Address);
             } else if retired >= limits.instructions {
                 break Exit::new(Reason::InstructionLimit);
@@ -68,7 +69,12 @@ impl<P: Platform> System<P> {
                 break Exit::new(Reason::CycleLimit);
             }
             let cycles = if self.profile.is_some() { self.sample().min(limits.cycles) } else { limits.cycles };
-            match self.advance(&Limits { cycles, ..*limits }, next_look) {
+            let limits = &Limits { cycles, ..*limits };
+            match if self.probe.is_some() {
+                self.advance_watched(limits, next_look)
+            } else {
+                self.advance(limits, next_look)
+            } {
                 _ if self.clock.core().is_some_and(Core::is_livelocked) => break self.stuck_in_livelock(),
                 Err(exit) => break exit,
                 Ok(waited) if waited || self.cpu.retired >= next_look => {
@@ -85,7 +91,7 @@ impl<P: Platform> System<P> {
     }
 
     /// Does the next thing that needs doing. True if that was waiting for input.
-    fn advance(&mut self, limits: &Limits, next_look: u64) -> Result<bool, Exit> {
+    pub(crate) fn advance(&mut self, limits: &Limits, next_look: u64) -> Result<bool, Exit> {
         self.clock.tell(|core| core.start(&self.cpu));
         self.follow_level();
         let now = self.cycles();
@@ -158,7 +164,9 @@ impl<P: Platform> System<P> {
             self.blocks.clear(&mut self.cpu);
             self.clock.tell(Core::forget);
         }
-        self.blocks.find(&mut self.cpu)
+        let block = self.blocks.find(&mut self.cpu);
+        self.let_mechanisms_wait();
+        block
     }
 
     fn run_block(&mut self, block: Block) -> Ran {
@@ -184,6 +192,7 @@ impl<P: Platform> System<P> {
                 self.cpu.device_reply = None;
                 return self.finish(ran).and(self.board.platform.check_exit()).map(|()| false);
             }
+            Why::Stall => return self.finish_stalled(ran),
             Why::HostCall => {
                 match self.call_host(ran) {
                     Ok(Answer::Wait) => return Ok(true),
@@ -200,12 +209,40 @@ impl<P: Platform> System<P> {
             Why::Next | Why::Taken | Why::System => {}
         }
         self.account(ran);
+        self.let_mechanisms_wait();
         if ran.stop.retired == 1 {
             let cycle = self.clock.core().map_or(self.cycles(), Core::last_retirement);
             self.retired = Some(Retired { cycle, pc: ran.pc, bits: self.blocks.bits(ran.block)[0] });
         }
         mark.into_iter().for_each(|mark| self.mark(mark));
         hosted.map_or(result, |trap| self.host_trap(trap).map(|()| false))
+    }
+
+    /// The mechanism has seen the instruction that it holds up, so nothing may come before that.
+    #[cold]
+    fn finish_stalled(&mut self, ran: Ran) -> Result<bool, Exit> {
+        let mut block = Ok(ran.block);
+        if ran.stop.retired > 0 {
+            self.account(ran);
+            block = self.find_block();
+        }
+        self.let_mechanisms_wait();
+        let result = match block {
+            Ok(block) => {
+                let ran = self.run_block(block.truncated(1));
+                self.finish(ran)
+            }
+            Err(trap) => self.divert_to_trap(trap).map(|()| false),
+        };
+        self.cpu.stall.granted.clear();
+        result
+    }
+
+    #[inline]
+    fn let_mechanisms_wait(&mut self) {
+        while let Some((owner, cycles)) = self.cpu.stall.waits.pop() {
+            self.clock.tell(|core| core.spend(Cause::Stall, owner, cycles.min(LONGEST_STALL)));
+        }
     }
 
     fn call_host(&mut self, ran: Ran) -> Result<Answer, Exit> {

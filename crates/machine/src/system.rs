@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
 use config::Settings;
-use core_isa::{Blocks, Isa, MechanismKind, Ram};
+use core_isa::{Blocks, MechanismKind, Ram};
 use devices::GuestMemory;
 use loader::{Image, Mode, Symbols};
 use mmu::PAGE_SIZE;
@@ -18,6 +18,7 @@ use crate::forward::Forward;
 use crate::keys::{FAST_FORWARD, FREQUENCY, FUNCTIONAL, MAX_MEMORY, MEMORY_SIZE, PROFILE};
 use crate::launch::Guest;
 use crate::platform::{Core, CpuOf, Platform};
+use crate::probe::Probe;
 use crate::profile::Profile;
 use crate::regions::Regions;
 use crate::software::Software;
@@ -41,7 +42,7 @@ pub(crate) struct System<P: Platform> {
     pub program_symbols: Symbols,
     pub owners: Owners,
     /// Those of the processor's mechanisms, in its order.
-    pub kinds: Vec<&'static MechanismKind<P::Isa>>,
+    pub kinds: Vec<MechanismKind<P::Isa>>,
 
     pub levels: Levels,
     /// What the guest's counts are ahead of those that the machine's parts keep.
@@ -55,6 +56,9 @@ pub(crate) struct System<P: Platform> {
     /// Present while timing is put off.
     pub forward: Option<Forward<P>>,
     pub profile: Option<Profile>,
+    pub probe: Option<Box<Probe>>,
+    /// A debugger's.
+    pub breakpoints: Vec<u64>,
     pub what_if: Option<Box<WhatIf<P>>>,
     pub wants_checkpoint: bool,
 
@@ -67,12 +71,13 @@ pub(crate) struct System<P: Platform> {
 
 impl<P: Platform> System<P> {
     /// One with nothing loaded, and without timing.
-    pub fn blank(settings: &Settings) -> Result<Box<Self>, Error> {
+    pub fn blank(settings: &Settings, config: &Config) -> Result<Box<Self>, Error> {
         let parameters = P::Core::parameters(settings)?;
         let mut owners = Owners::default();
         let (mut kinds, mut attached) = (Vec::new(), Vec::new());
-        for kind in P::Isa::MECHANISMS {
+        for kind in config.mechanisms::<P::Isa>() {
             if let Some(mechanism) = (kind.build)(settings) {
+                crate::extension::check_counters(kind.name, &*mechanism)?;
                 attached.push((mechanism, owners.register(kind.name).expect("there are few mechanisms")));
                 kinds.push(kind);
             }
@@ -102,10 +107,15 @@ impl<P: Platform> System<P> {
             stops: Vec::new(),
             forward: None,
             profile: settings.bool(&PROFILE).then(|| Profile::starting_at(0)),
+            probe: None,
+            breakpoints: Vec::new(),
             what_if: None,
             wants_checkpoint: false,
             exit: Exit::default(),
-            warnings: Vec::new(),
+            warnings: config
+                .absent::<P::Isa>()
+                .map(|name| format!("the mechanism {name} is not for this core"))
+                .collect(),
             retired: None,
             host_time: Duration::ZERO,
         }))
@@ -122,7 +132,7 @@ impl<P: Platform> System<P> {
         if guest != Guest::Program {
             image.check_fits(P::RAM_BASE..P::RAM_BASE + settings.integer(&MEMORY_SIZE), MAX_MEMORY)?;
         }
-        let mut system = Self::blank(settings)?;
+        let mut system = Self::blank(settings, config)?;
         let distance = if guest == Guest::Program {
             system.start_program(&image, launch)?
         } else {
@@ -197,6 +207,20 @@ impl<P: Platform> System<P> {
             self.divert_core();
         }
         self.watchdog.reset(&mut self.cpu);
+        Ok(())
+    }
+
+    pub fn read_memory(&self, address: u64, bytes: &mut [u8]) -> Result<(), Error> {
+        let mut at = address;
+        let (first, rest) = bytes.split_at_mut(bytes.len().min((PAGE_SIZE - address % PAGE_SIZE) as usize));
+        for part in [first].into_iter().chain(rest.chunks_mut(PAGE_SIZE as usize)) {
+            let untouched =
+                |part: &mut [u8]| matches!(&self.software, Software::Program(it) if it.read_untouched(at, part, self));
+            if self.cpu.read_virtual(at, part).is_none() && !untouched(part) {
+                return Err(Error::Address(address));
+            }
+            at = at.wrapping_add(part.len() as u64);
+        }
         Ok(())
     }
 

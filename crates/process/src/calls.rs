@@ -1,9 +1,9 @@
 //! The table of system calls.
 
-use crate::Kernel;
 use crate::errno::*;
 use crate::files::{AT_EMPTY_PATH, AT_FDCWD, Buffers};
 use crate::system::{PID, UID};
+use crate::{Caller, Kernel, MoreCalls};
 
 /// A call that is being made, or that is blocked. One that blocks is simply made again, with what it has noted here.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -44,10 +44,13 @@ fn is_own_id(id: u32) -> bool {
 }
 
 impl Kernel<'_> {
-    pub(crate) fn make_call(&mut self) {
+    pub(crate) fn make_call(&mut self, more: &mut MoreCalls) {
         let (abi, x) = (self.abi(), self.me().registers.x);
         let arguments = std::array::from_fn(|index| x[abi.argument + index]);
         self.work.calls += 1;
+        if let Some(result) = more(x[abi.number], arguments, Caller(self)) {
+            return self.complete(self.thread, Ok(result as u64));
+        }
         self.work.transfers += u64::from(matches!(x[abi.number], 63..=70 | 206 | 207));
         self.work.mappings += u64::from(matches!(x[abi.number], 214..=216 | 222 | 226 | 233 | 288));
         self.attempt(Call { number: x[abi.number], arguments, ..Call::default() });

@@ -7,6 +7,7 @@
 //! and time and randomness come from the caller.
 
 mod abi;
+mod caller;
 mod calls;
 mod checkpoint;
 mod errno;
@@ -25,6 +26,7 @@ use std::collections::BTreeMap;
 
 use loader::Isa;
 
+pub use caller::{Caller, MoreCalls};
 pub use exec::{Start, StartError};
 pub use files::{Sandbox, find_in_sysroot};
 pub use guest::{Guest, Input, Registers, Stale, Stream};
@@ -148,11 +150,11 @@ impl Process {
     }
 
     /// Does what the kernel would. Nothing may follow an outcome that ends the program.
-    pub fn handle(&mut self, event: Event, time: Time, guest: &mut dyn Guest) -> Outcome {
+    pub fn handle(&mut self, event: Event, time: Time, guest: &mut dyn Guest, more: &mut MoreCalls) -> Outcome {
         let mut kernel = self.enter(guest, time);
         kernel.me().registers = kernel.guest.registers();
         match event {
-            Event::Call => kernel.make_call(),
+            Event::Call => kernel.make_call(more),
             Event::PageFault(address, access) => kernel.page_fault(address, access),
             Event::CamMiss(key) => kernel.cam_miss(key),
             Event::Fault(fault) => kernel.force(fault),

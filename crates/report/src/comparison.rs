@@ -5,7 +5,7 @@ use std::fmt::{self, Formatter};
 use serde::Serialize;
 
 use crate::screen::{explain, printable, thousands, title, wrap};
-use crate::{Exit, Map, Overhead, Reason, Report, SCHEMA};
+use crate::{Exit, Map, Overhead, Reason, Region, Report, SCHEMA};
 
 const MOST_REGIONS: usize = 8;
 const SIDES: [&str; 2] = ["baseline", "protected"];
@@ -22,11 +22,11 @@ pub struct Layout {
 }
 
 #[derive(Clone, Debug, Serialize)]
-struct Summary {
-    file: String,
+pub(crate) struct Summary {
+    pub file: String,
     exit: Exit,
-    instructions: u64,
-    cycles: u64,
+    pub instructions: u64,
+    pub cycles: u64,
 }
 
 /// Two builds side by side.
@@ -36,20 +36,32 @@ pub struct Comparison {
     /// That of the first run that did not exit with 0.
     pub exit: Exit,
     /// The first layout of each side.
-    baseline: Report,
-    protected: Report,
+    pub(crate) baseline: Report,
+    pub(crate) protected: Report,
     /// None if a run did not reach its end.
-    overhead: Option<Overhead>,
-    regions: Map<Overhead>,
-    layouts: Map<Vec<Summary>>,
-    warnings: Vec<String>,
+    pub(crate) overhead: Option<Overhead>,
+    pub(crate) regions: Map<Overhead>,
+    pub(crate) layouts: Map<Vec<Summary>>,
+    pub(crate) warnings: Vec<String>,
 }
 
 /// All of a run's regions of one name, as one report.
-fn region(run: &Report, name: &str) -> Option<Report> {
+pub(crate) fn region(run: &Report, name: &str) -> Option<Report> {
+    sum(run.regions.iter().filter(|region| region.name == name))
+}
+
+impl Report {
+    /// The cycles of all its regions together.
+    #[doc(hidden)]
+    pub fn sum_of_regions(&self) -> Report {
+        Report { core: self.core.clone(), config: self.config.clone(), ..sum(self.regions.iter()).unwrap_or_default() }
+    }
+}
+
+fn sum<'a>(regions: impl Iterator<Item = &'a Region>) -> Option<Report> {
     let add =
         |to: &mut Map<u64>, from: Map<u64>| from.into_iter().for_each(|(key, n)| *to.entry(key).or_default() += n);
-    run.regions.iter().filter(|region| region.name == name).map(|region| region.to_report()).reduce(|mut all, next| {
+    regions.map(Region::to_report).reduce(|mut all, next| {
         (all.cycles, all.instructions) = (all.cycles + next.cycles, all.instructions + next.instructions);
         add(&mut all.causes, next.causes);
         for (name, mechanism) in next.mechanisms {
@@ -148,7 +160,7 @@ impl Comparison {
     }
 }
 
-fn signed(count: i64) -> String {
+pub(crate) fn signed(count: i64) -> String {
     format!("{}{}", if count < 0 { "-" } else { "+" }, thousands(count.unsigned_abs()))
 }
 

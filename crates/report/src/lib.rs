@@ -23,21 +23,31 @@
 
 mod comparison;
 mod counters;
+mod estimate;
 mod exit;
 mod json;
+mod logs;
 mod overhead;
+pub mod page;
+mod profile;
 mod region;
 mod screen;
+mod sheet;
+mod stats;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use comparison::{Comparison, Layout};
 pub use counters::Counters;
+pub use estimate::Estimate;
 pub use exit::{Exit, Reason};
 pub use json::{Error, SCHEMA};
+pub use logs::{Commit, kanata};
 pub use overhead::{Overhead, relative_change};
+pub use profile::{Profile, ProfileRow};
 pub use region::Region;
+pub use sheet::{Cell, to_csv};
 
 /// A map from names that keeps the order of insertion.
 pub type Map<T> = IndexMap<String, T>;
@@ -62,6 +72,9 @@ pub struct Report {
     /// The mechanisms that the guest used.
     #[serde(default)]
     pub mechanisms: Map<Mechanism>,
+    /// What `--what-if` estimates for each protection that it was given.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub what_if: Map<Estimate>,
     /// The cycles that rest on assumed constants.
     #[serde(default)]
     pub assumed_cycles: u64,
@@ -111,6 +124,7 @@ impl Default for Report {
             causes: Map::new(),
             levels: Map::new(),
             mechanisms: Map::new(),
+            what_if: Map::new(),
             assumed_cycles: 0,
             fitted_cycles: 0,
             events: Map::new(),

@@ -37,6 +37,7 @@ impl fmt::Display for Report {
         if self.regions.len() > MOST_REGIONS {
             writeln!(f, "\nThe other {} regions are in the JSON.", self.regions.len() - MOST_REGIONS)?;
         }
+        crate::estimate::table(f, &self.what_if)?;
         screen.notes(f)?;
         self.warnings.iter().try_for_each(|warning| wrap(f, &format!("Warning: {warning}.")))
     }
@@ -142,6 +143,7 @@ pub(crate) fn explain(cause: &str) -> &'static str {
         "uncached" => "RAM used with the MMU or the caches off",
         "firmware" => "constants for the firmware's work",
         "kernel" => "constants for the kernel's work",
+        "stall" => "held up by a mechanism",
         "idle" => "asleep until an interrupt",
         _ => "",
     }

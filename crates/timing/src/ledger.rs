@@ -67,6 +67,8 @@ causes! {
     Firmware "firmware",
     /// A constant for what a Linux program's kernel would have done.
     Kernel "kernel",
+    /// A mechanism holds up the whole core.
+    Stall "stall",
 }
 
 /// Where a model's constant comes from, the surest first.
@@ -179,8 +181,10 @@ impl Tally {
         self.0[usize::from(charge.0) % (1 << Charge::BITS)] += cycles;
     }
 
-    pub fn add_to(&self, ledger: &mut Ledger) {
-        for (charge, &cycles) in (0..).map(Charge).zip(&self.0).filter(|(_, cycles)| **cycles > 0) {
+    /// Owners beyond the first few are left out.
+    pub fn add_to(&self, ledger: &mut Ledger, owners: usize) {
+        let rows = &self.0[..self.0.len().min((owners + 1) << Charge::CAUSE_BITS)];
+        for (charge, &cycles) in (0..).map(Charge).zip(rows).filter(|(_, cycles)| **cycles > 0) {
             ledger.charge(charge.cause(), charge.owner(), cycles);
         }
     }

@@ -8,13 +8,14 @@ use std::num::NonZero;
 use std::path::PathBuf;
 use std::{env, fs, thread};
 
+use crate::{Config, Launch, Limits, Machine};
 use anyhow::{Context, Result, bail, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use report::Report;
-use crate::{Config, Launch, Limits, Machine};
 
 use crate::command::args::ReproduceOptions;
-use crate::command::output::Destination;
+use crate::command::output::Outputs;
+use crate::command::pictures::Pictures;
 use crate::command::setup::not_yet;
 
 const RESERVED: [&str; 3] = ["lightzone", "secvma", "ummu"];
@@ -75,7 +76,7 @@ impl Bench {
     }
 }
 
-pub fn reproduce(ReproduceOptions { paper, out, jobs }: &ReproduceOptions) -> Result<i32> {
+pub fn reproduce(ReproduceOptions { paper, out, jobs, pictures }: &ReproduceOptions) -> Result<i32> {
     let experiments = match paper.as_str() {
         "regvault" => regvault::run,
         "sealpk" => sealpk::run,
@@ -85,12 +86,16 @@ pub fn reproduce(ReproduceOptions { paper, out, jobs }: &ReproduceOptions) -> Re
         _ => bail!("there is no paper `{paper}`; choose regvault or sealpk"),
     };
     fs::create_dir_all(out).with_context(|| format!("cannot create the folder {}", out.display()))?;
-    let results = Destination::check(&out.join("results.csv"), &[])?;
+    let mut outputs = Outputs::new(&[]);
+    let (results, pictures) =
+        (outputs.claim(&Some(out.join("results.csv")))?, Pictures::check(pictures, &mut outputs)?);
     let jobs = jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, NonZero::get);
     let table = experiments(&Bench { jobs, simulate: env::current_exe()? })?;
-    let mut file = results.open()?;
-    write!(file, "{}", table.to_csv())?;
-    file.finish()?;
-    crate::command::tell(format_args!("{table}\nThese and the other rows are in {}.\n", out.join("results.csv").display()));
+    results.into_iter().try_for_each(|file| file.write(table.to_csv()))?;
+    pictures.draw(|| table.to_page(paper))?;
+    crate::command::tell(format_args!(
+        "{table}\nThese and the other rows are in {}.\n",
+        out.join("results.csv").display()
+    ));
     Ok(0)
 }

@@ -3,11 +3,11 @@
 use std::fs;
 use std::path::Path;
 
+use crate::Launch;
 use anyhow::{Context, Result, ensure};
 use guests::regvault::{LAYOUTS, benchmarks, kernel, require_tools};
 use guests::target::{RISCV64, TARGETS, Target};
 use report::relative_change;
-use crate::Launch;
 
 use super::table::{Table, Unit};
 use super::{Bench, Outcome, Trial};
@@ -75,9 +75,19 @@ impl Core<'_> {
         Trial { file: kernel.join(format!("layouts/{layout}")), launch: self.launch.clone(), settings, region: None }
     }
 
-    fn measure(&self, name: &str, kernel: &Path, setting: Option<(&'static str, String)>) -> Result<Vec<Latencies>> {
+    fn measure(
+        &self,
+        table: &mut Table,
+        name: &str,
+        kernel: &Path,
+        setting: Option<(&'static str, String)>,
+    ) -> Result<Vec<Latencies>> {
         let trials: Vec<_> = (1..=LAYOUTS).map(|layout| self.trial(kernel, layout, setting.clone())).collect();
-        self.bench.run(&format!("{}, {name}", self.name), &trials)?.iter().map(latencies).collect()
+        let (name, outcomes) =
+            (format!("{}, {name}", self.name), self.bench.run(&format!("{}, {name}", self.name), &trials)?);
+        // The loops do the same work under every kernel, and lmbench does not.
+        table.show(name, outcomes[0].report.sum_of_regions());
+        outcomes.iter().map(latencies).collect()
     }
 
     fn compare(&self, table: &mut Table, name: &str, sides: [&[Latencies]; 2]) {
@@ -131,7 +141,7 @@ fn experiments(bench: &Bench, target: &Target, table: &mut Table) -> Result<()> 
     let core = Core { bench, name: if is_rocket { "rocket" } else { "cortex-a55" }, launch };
     let build = |protection| kernel(target, protection, &bench.simulate, bench.jobs);
 
-    let baseline = core.measure("baseline", &build("none")?, None)?;
+    let baseline = core.measure(table, "baseline", &build("none")?, None)?;
     for (suite, suite_name) in SUITES.into_iter().enumerate() {
         for (index, (test, _)) in baseline[0][suite].iter().enumerate() {
             let mean = baseline.iter().map(|run| run[suite][index].1).sum::<f64>() / baseline.len() as f64;
@@ -139,12 +149,14 @@ fn experiments(bench: &Bench, target: &Target, table: &mut Table) -> Result<()> 
         }
     }
     for (name, protection) in CONFIGURATIONS {
-        core.compare(table, name, [&baseline, &core.measure(name, &build(protection)?, None)?]);
+        let protected = core.measure(table, name, &build(protection)?, None)?;
+        core.compare(table, name, [&baseline, &protected]);
     }
     let full = build("regvault-full")?;
     if is_rocket {
         let name = "FULL over RoCC";
-        core.compare(table, name, [&baseline, &core.measure(name, &full, Some(("regvault.attach", "rocc".into())))?]);
+        let protected = core.measure(table, name, &full, Some(("regvault.attach", "rocc".into())))?;
+        core.compare(table, name, [&baseline, &protected]);
     }
     crate::command::tell(format_args!("The protected kernel for {} is in {}\n", core.name, full.display()));
     core.hit_ratios(table, &full)

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::Launch;
 use anyhow::{Context, Result, ensure};
 use guests::sealpk::{KERNEL_LAYOUTS, LAYOUTS, PROGRAMS, Program, kernel, require_tools};
 use guests::target::RISCV64;
 use report::{Region, relative_change};
-use crate::Launch;
 
 use super::table::{Table, Unit};
 use super::{Bench, Outcome, Trial};
@@ -63,6 +63,7 @@ fn overheads(bench: &Bench, program: &Program, kernel: &Path, table: &mut Table)
             program.name
         );
         if name == "shadow-sealpk" {
+            table.show(format!("{}, {name}", program.name), runs[0].report.sum_of_regions());
             let writes =
                 region(&runs[0])?.mechanisms.get("sealpk").and_then(|it| it.counter("pkr.writes")).unwrap_or(0);
             let rate = 1e6 * (writes / 2) as f64 / region(&baseline[0])?.instructions as f64;
@@ -104,7 +105,9 @@ pub fn run(bench: &Bench) -> Result<Table> {
     let (mut table, kernel): (_, PathBuf) = (Table::default(), kernel(&bench.simulate, bench.jobs)?);
     let builds: Vec<_> =
         PROGRAMS.iter().flat_map(|it| VARIANTS.into_iter().chain(["none"]).map(move |kind| (it, kind))).collect();
-    guests::tools::parallel(bench.jobs, &builds, |(program, protection)| program.build(&RISCV64, protection, &bench.simulate))?;
+    guests::tools::parallel(bench.jobs, &builds, |(program, protection)| {
+        program.build(&RISCV64, protection, &bench.simulate)
+    })?;
     let all =
         PROGRAMS.iter().map(|program| overheads(bench, program, &kernel, &mut table)).collect::<Result<Vec<_>>>()?;
 

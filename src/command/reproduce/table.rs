@@ -2,6 +2,9 @@
 
 use std::fmt::{self, Display};
 
+use report::page::{Bar, Chart, Page, by_cause, by_owner};
+use report::{Cell, Map, Report};
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Unit {
     Cycles,
@@ -41,17 +44,66 @@ impl Row {
 }
 
 #[derive(Default)]
-pub struct Table(Vec<Row>);
+pub struct Table {
+    rows: Vec<Row>,
+    /// Runs whose cycles the page shows, each with its name.
+    samples: Vec<(String, Report)>,
+}
 
 impl Table {
     /// A figure's name has its parts between slashes, and no comma.
     pub fn add(&mut self, figure: String, unit: Unit, ours: f64) -> &mut Row {
-        self.0.push_mut(Row { figure, unit, ours, margin: None, paper: None, is_fitted: false, is_main: false })
+        self.rows.push_mut(Row { figure, unit, ours, margin: None, paper: None, is_fitted: false, is_main: false })
+    }
+
+    pub fn show(&mut self, name: String, run: Report) {
+        self.samples.push((name, run));
+    }
+
+    pub fn to_page(&self, paper: &str) -> Page {
+        let mut page = Page::new(&format!("The experiments of {paper}"));
+        page.say("Our figures are means over layouts, with their 95% intervals. The manual's page on reproducing the papers says how our workloads differ.");
+        // Those that differ only in the last part of their names share a chart.
+        let mut groups = Map::<(Unit, Vec<Bar>)>::new();
+        for row in self.rows.iter().filter(|row| row.is_main) {
+            let (group, label) = row.figure.rsplit_once('/').unwrap_or(("", &row.figure));
+            let bar = Bar { label: label.into(), point: (row.ours, row.margin), paper: row.paper };
+            groups
+                .entry(format!("{} ({})", group.replace('/', ", "), row.unit.name()))
+                .or_insert((row.unit, Vec::new()))
+                .1
+                .push(bar);
+        }
+        for (heading, (unit, bars)) in groups {
+            page.chart(&heading, &Chart::Bars(unit.name().into(), bars));
+        }
+        let samples: Vec<_> = self.samples.iter().map(|(name, run)| (name.clone(), run)).collect();
+        page.chart("Cycles by cause, in one layout", &by_cause(&samples));
+        page.chart("Cycles by owner, in one layout", &by_owner(&samples));
+        let number = |value: Option<f64>| Cell::Number(value.map_or(String::new(), |value| format!("{value:.2}")));
+        let row = |it: &Row| {
+            vec![
+                Cell::text(&it.figure),
+                Cell::text(it.unit.name()),
+                number(Some(it.ours)),
+                number(it.margin),
+                number(it.paper),
+            ]
+        };
+        page.table(
+            "Every figure",
+            &["Figure", "Unit", "Ours", "±", "Paper"],
+            &self.rows.iter().map(row).collect::<Vec<_>>(),
+        );
+        for runs in self.samples.chunk_by(|one, next| one.1.core == next.1.core) {
+            page.configuration(&format!("The configuration of {}", runs[0].1.core), &runs[0].1.config);
+        }
+        page
     }
 
     pub fn to_csv(&self) -> String {
         let mut text = String::from("figure,unit,ours,paper,fitted\n");
-        for Row { figure, unit, ours, margin, paper, is_fitted, .. } in &self.0 {
+        for Row { figure, unit, ours, margin, paper, is_fitted, .. } in &self.rows {
             let (unit, paper) = (unit.name(), paper.map_or(String::new(), |paper| paper.to_string()));
             text += &format!("{figure},{unit},{ours:.3},{paper},{is_fitted}\n");
             text.extend(
@@ -75,7 +127,7 @@ impl Unit {
 
 impl Display for Table {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let rows = || self.0.iter().filter(|row| row.is_main);
+        let rows = || self.rows.iter().filter(|row| row.is_main);
         let width = rows().map(|row| row.figure.len()).max().unwrap_or(0);
         writeln!(f, "{:width$}  {:8} {:>9} {:8} {:>8}", "Figure", "Unit", "Ours", "", "Paper")?;
         rows().try_for_each(|Row { figure, unit, ours, margin, paper, .. }| {

@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
+use timing::Owner;
 use timing::a55::{Kind, Shape, Slots, Unit};
-use timing::{Flags, Owner};
 
 use super::row::{Cost, Draft, Row};
 use super::{Aarch64, Format, Handler, Trap, instructions, mechanisms};
@@ -72,14 +72,15 @@ pub(super) struct Decoder {
     /// Each with its mechanism's index and its own, and its owner.
     custom: Vec<(Instruction<Format>, (usize, usize), Owner)>,
     register_owners: Vec<(u16, Owner)>,
-    /// The calls and returns that some mechanism wants to see.
-    hooked: Flags,
+    /// Whether some mechanism wants to see calls and returns.
+    is_hooked: bool,
 }
 
 impl Decoder {
     /// Fails with the names of two instructions that share an encoding.
     pub fn new(mechanisms: &[Attached<Aarch64>]) -> Result<Self, [&'static str; 2]> {
-        let mut decoder = Decoder { custom: Vec::new(), register_owners: Vec::new(), hooked: Flags::empty() };
+        let is_hooked = mechanisms.iter().any(|it| it.watches_jumps);
+        let mut decoder = Decoder { custom: Vec::new(), register_owners: Vec::new(), is_hooked };
         for (index, Attached { mechanism, owner, .. }) in mechanisms.iter().enumerate() {
             for (number, instruction) in mechanism.instructions().into_iter().enumerate() {
                 let earlier = decoder.custom.iter().map(|(other, ..)| (other.name, other.pattern));
@@ -91,9 +92,16 @@ impl Decoder {
                 decoder.custom.push((instruction, (index, number), *owner));
             }
             decoder.register_owners.extend(mechanism.csrs().into_iter().map(|number| (number, *owner)));
-            decoder.hooked |= mechanism.hooks();
         }
         Ok(decoder)
+    }
+
+    /// The mnemonics of a word's row.
+    pub fn name(&self, word: u32) -> &'static str {
+        let base =
+            ROWS[(word >> INDEX_SHIFT) as usize].iter().find(|row| row.draft(word).is_some()).map(|row| row.name);
+        let custom = || self.custom.iter().find(|(it, ..)| it.pattern.matches(word)).map(|(it, ..)| it.name);
+        base.or_else(custom).unwrap_or("other")
     }
 
     fn find_custom(&self, word: u32) -> Option<(Draft, &'static [Handler])> {
@@ -119,7 +127,7 @@ impl Decoder {
         {
             shape.owner = *owner;
         }
-        if self.hooked.intersects(mechanisms::jump_kind(cost.kind)) {
+        if self.is_hooked && mechanisms::is_call(cost.kind).is_some() {
             copies = &[mechanisms::hook];
         }
         (Decoded { copies, operands, size: 4, owner: shape.owner, place }, shape)

@@ -182,12 +182,16 @@ impl Pe {
             Ok(translation) => translation,
             Err(fault) => return Err(self.refuse(op, transfer, access, address, fault)),
         };
-        let (physical, tag) = (translation.physical, (translation.descriptor >> 55) as u16 & 0xff);
-        let verdict =
-            if self.isa.regime.has_stage_1() { self.ask_mechanisms(address, tag, access) } else { Verdict::Allow };
+        let (physical, tag) = (translation.physical, super::translate::tag(translation.descriptor));
+        let verdict = match self.isa.regime.has_stage_1() {
+            true => self.ask_mechanisms(address, access, translation.descriptor, tag),
+            false => Verdict::Allow,
+        };
         if verdict == Verdict::Refuse {
             return Err(self.refuse(op, transfer, access, address, Fault::new(Reason::Permission, 3)));
-        } else if !self.ram.range().contains(&physical) {
+        }
+        self.await_mechanisms(op, (address, access))?;
+        if !self.ram.range().contains(&physical) {
             return Ok((physical, if is_filtered { Marks::DEVICE } else { Marks::VOID }));
         }
         let is_cached = translation.memory == Memory::Cached || self.isa.options.caches_all;

@@ -8,6 +8,7 @@ mod row;
 mod application;
 mod checkpoint;
 mod decode;
+mod effects;
 mod estimate;
 mod exception;
 mod float;

@@ -141,6 +141,10 @@ impl Isa for Aarch64 {
         pe.level()
     }
 
+    fn describe(pe: &Pe, word: u32, _: &[u64; 32]) -> crate::Effects {
+        super::effects::describe(pe, word)
+    }
+
     fn illegal(word: u32) -> Trap {
         Trap::undefined(word)
     }

@@ -2,16 +2,16 @@
 //!
 //! The filters hold only what the small TLBs hold. So a guest meets the same stale entries with them and without.
 
-use mmu::Access;
 use mmu::arm::{self, Displaced, Fault, Found, Levels, Reason, Regime, Request, Stage, Tables, Translation};
+use mmu::{Access, PAGE_SIZE};
 use timing::a55::{Marks, TableRead};
 
 use super::exception::class;
 use super::memory::Remark;
 use super::system::{Reg, hcr};
 use super::{Level, Pe, Trap};
-use crate::Ram;
 use crate::filter::Context;
+use crate::{Ram, Verdict};
 
 /// The tables in RAM, with a list of what is read.
 pub(super) struct Walked<'a> {
@@ -38,6 +38,11 @@ impl Tables for Debugger<'_> {
     fn read(&mut self, address: u64, stage: Stage, _: bool) -> Option<u64> {
         Some(self.0.read(address, 8)? | 1 << 10 | u64::from(stage == Stage::Second) << 6)
     }
+}
+
+/// The bits of a descriptor that are left to software and to the implementation.
+pub(super) fn tag(descriptor: u64) -> u16 {
+    (descriptor >> 55) as u16 & 0xff
 }
 
 impl Pe {
@@ -139,7 +144,7 @@ impl Pe {
 
     #[inline(never)]
     fn refill_fetch(&mut self) -> Option<u64> {
-        if !self.pc.is_multiple_of(4) || self.isa.pstate.illegal {
+        if !self.pc.is_multiple_of(4) || self.isa.pstate.illegal || self.checks_fetches() {
             return None;
         }
         let request = self.request(Access::Fetch, false);
@@ -168,14 +173,34 @@ impl Pe {
             return Err(Trap::new(class::PC_ALIGNMENT, 0).at(pc));
         }
         let translation = match self.isa.tlbs.look_up(&self.isa.regime, pc, request) {
-            Some(found) => Ok(self.accept(found, Access::Fetch)),
+            Some(found) => {
+                // Otherwise `refill_fetch` has counted it.
+                if found.refilled && self.checks_fetches() {
+                    self.outcomes.translations.fetch_misses += 1;
+                    self.outcomes.translations.fetch_reads.clear();
+                }
+                Ok(self.accept(found, Access::Fetch))
+            }
             None => self.walk(pc, request),
         };
+        let verdict = match translation {
+            Ok(Translation { descriptor, .. }) if self.isa.regime.has_stage_1() => {
+                self.ask_mechanisms(pc, Access::Fetch, descriptor, tag(descriptor))
+            }
+            _ => Verdict::Allow,
+        };
+        let translation = if verdict == Verdict::Refuse { Err(Fault::new(Reason::Permission, 3)) } else { translation };
         let in_ram = |physical| self.ram.get(physical, 4).and(Some(physical)).ok_or(Fault::new(Reason::External, 0));
         match translation.and_then(|translation| in_ram(translation.physical)) {
             Err(fault) => Err(self.abort(class::INSTRUCTION_ABORT, pc, fault, 0)),
             Ok(_) if self.isa.pstate.illegal => Err(Trap::new(class::ILLEGAL_STATE, 0)),
-            Ok(physical) => Ok((self.start_fetching(physical).unwrap_or(physical), false)),
+            Ok(physical) => {
+                self.start_fetching(physical);
+                if verdict != Verdict::Allow {
+                    self.fetches.clear_page(pc & !(PAGE_SIZE - 1));
+                }
+                Ok((physical, false))
+            }
         }
     }
 

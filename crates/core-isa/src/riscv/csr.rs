@@ -233,6 +233,10 @@ impl Hart {
             .or(numbered.map(|index| PMPADDR0 + index))
     }
 
+    pub(super) fn csr_name(number: u16) -> Option<&'static str> {
+        NAMES.iter().find(|(_, known)| *known == number).map(|&(name, _)| name)
+    }
+
     /// Reads a register as M mode would, but with no effect. `time` is not among them: firmware emulates it on Rocket.
     pub fn csr(&self, number: u16) -> Option<u64> {
         let csrs = &self.isa.csrs;
@@ -281,7 +285,7 @@ impl Hart {
     /// Writes a register from outside, as M mode would. False if there is none, or it is read-only.
     pub fn set_csr(&mut self, number: u16, value: u64) -> bool {
         match self.mechanism_with_csr(number) {
-            Some(index) => self.mechanisms[index].mechanism.write_csr(number, Privilege::Machine, value),
+            Some(index) => self.write_mechanism_csr(index, number, Privilege::Machine, value),
             None if number >> 10 == 3 || self.csr(number).is_none() => false,
             None => {
                 self.write_csr(number, value, 0);
@@ -297,9 +301,10 @@ impl Hart {
             return None;
         }
         if let Some(index) = self.mechanism_with_csr(number) {
-            let mechanism = &mut self.mechanisms[index].mechanism;
-            let old = if reads { mechanism.read_csr(number, privilege)? } else { 0 };
-            return update.is_none_or(|update| mechanism.write_csr(number, privilege, update(old))).then_some(old);
+            let old = if reads { self.mechanisms[index].mechanism.read_csr(number, privilege)? } else { 0 };
+            return update
+                .is_none_or(|update| self.write_mechanism_csr(index, number, privilege, update(old)))
+                .then_some(old);
         }
         let old = self.csr(number)?;
         self.volatile |= matches!(number, MCYCLE | CYCLE | MINSTRET | INSTRET | MIP | SIP);

@@ -65,8 +65,8 @@ fn illegal(word: u32) -> Row {
 pub(crate) struct Decoder {
     by_opcode: Vec<Vec<Entry>>,
     csr_owners: Vec<(u16, Owner)>,
-    /// The calls and returns that some mechanism wants to see.
-    hooked: Flags,
+    /// Whether some mechanism wants to see calls and returns.
+    is_hooked: bool,
 }
 
 /// Whether an instruction loads or stores.
@@ -78,7 +78,7 @@ impl Decoder {
     /// Fails with the names of two instructions that share an encoding.
     pub fn new(mechanisms: &[Attached<Rv64>]) -> Result<Self, [&'static str; 2]> {
         let mut entries: Vec<Entry> = extensions::rows().map(|&row| row.into()).collect();
-        let (mut csr_owners, mut hooked) = (Vec::new(), Flags::empty());
+        let (mut csr_owners, is_hooked) = (Vec::new(), mechanisms.iter().any(|it| it.watches_jumps));
         for (index, Attached { mechanism, owner, .. }) in mechanisms.iter().enumerate() {
             for (number, instruction) in mechanism.instructions().into_iter().enumerate() {
                 let Instruction { name, pattern, format, class, latency, gates_memory } = instruction;
@@ -95,11 +95,10 @@ impl Decoder {
                 });
             }
             csr_owners.extend(mechanism.csrs().into_iter().map(|number| (number, *owner)));
-            hooked |= mechanism.hooks();
         }
         let with_opcode =
             |opcode| entries.iter().filter(|entry| entry.row.pattern.admits(OPCODE, opcode)).copied().collect();
-        Ok(Decoder { by_opcode: (0..=OPCODE).map(with_opcode).collect(), csr_owners, hooked })
+        Ok(Decoder { by_opcode: (0..=OPCODE).map(with_opcode).collect(), csr_owners, is_hooked })
     }
 
     fn find(&self, word: u32) -> Entry {
@@ -124,7 +123,7 @@ impl Decoder {
             File::Unused => 0,
         };
         let is_illegal = entry.row.name == ILLEGAL.name;
-        let is_hooked = shape.flags.intersects(self.hooked) && shape.class == Class::Alu && !is_illegal;
+        let is_hooked = self.is_hooked && mechanisms::is_call(word).is_some() && !is_illegal;
         let copies: &[Handler] = if is_hooked { &[mechanisms::hook] } else { entry.row.run };
         let operands = Operands {
             imm: entry.custom.unwrap_or_else(|| imm(word)),

@@ -53,7 +53,9 @@ impl Hart {
         if let Some(root) = self.isa.csrs.root(permit.privilege) {
             let page = self.walk_tables(root, address).page;
             physical = page.translate(address, access, permit).map_err(refused)?;
-            if !sv39::is_canonical(address) || self.ask_mechanisms(address, page.tag(), access) == Verdict::Refuse {
+            if !sv39::is_canonical(address)
+                || self.ask_mechanisms(address, access, page.pte.0, page.tag()) == Verdict::Refuse
+            {
                 return Err(refused(Fault::Page));
             }
         }

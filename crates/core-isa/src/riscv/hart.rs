@@ -75,6 +75,10 @@ impl Isa for Rv64 {
         hart.privilege()
     }
 
+    fn describe(hart: &Hart, bits: u32, before: &[u64; 32]) -> crate::Effects {
+        super::effects::describe(hart, bits, before)
+    }
+
     fn illegal(word: u32) -> Trap {
         Trap::new(Exception::ILLEGAL_INSTRUCTION, word.into())
     }
@@ -149,7 +153,10 @@ impl Hart {
         let isa = Rv64 {
             accesses: 0,
             dtlb: Tlb::new(options.dtlb_entries),
-            csrs: Csrs::new(address_bits, exceptions.fold(0, |all, exception| all | 1 << exception.code)),
+            csrs: Csrs::new(
+                address_bits,
+                exceptions.fold(0, |all, exception| all | 1u64.checked_shl(exception.code.into()).unwrap_or(0)),
+            ),
             external_bus: options.external_bus,
             translated: (0, 0),
             decoder: Decoder::new(&mechanisms)?.into(),

@@ -142,10 +142,14 @@ impl Hart {
             None if root.is_some() => Err(Fault::Page),
             None => Ok(address),
             Some(Translation { page, .. }) => page.translate(address, access, permit).and_then(|physical| {
-                verdict = self.ask_mechanisms(address, page.tag(), access);
+                verdict = self.ask_mechanisms(address, access, page.pte.0, page.tag());
                 if verdict == Verdict::Refuse { Err(Fault::Page) } else { Ok(physical) }
             }),
         };
+
+        if physical.is_ok() {
+            self.await_mechanisms(op, (address, access))?;
+        }
 
         // Rocket's order: a page fault, then an access fault, then misalignment.
         let aligned = address.is_multiple_of(size as u64);

@@ -5,6 +5,7 @@ mod row;
 
 mod csr;
 mod decode;
+mod effects;
 mod extensions;
 mod firmware;
 mod hart;

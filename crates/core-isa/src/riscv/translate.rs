@@ -3,6 +3,7 @@
 use mmu::{Access, Fault, Fence, PAGE_SIZE, Permit, Privilege, Pte, Touch, Walk, sv39};
 
 use super::{Exception, Hart, Trap};
+use crate::Verdict;
 use crate::filter::Context;
 
 impl Hart {
@@ -18,7 +19,7 @@ impl Hart {
             self.ram.read(at, 8).filter(|_| readable(at)).map(|entry| earlier(at, entry))
         });
         let page = &mut walk.page;
-        if page.tag() != 0 && !self.mechanisms.iter().any(|attached| attached.checks_accesses) {
+        if page.tag() != 0 && !self.mechanisms.iter().any(|it| it.checks_accesses || it.checks_fetches) {
             page.pte.0 &= !Pte::V;
         }
         let start = page.pte.address() & !(page.size() - 1);
@@ -70,18 +71,28 @@ impl Hart {
         }
         let privilege = self.privilege();
         let refused = |fault| Trap::new(Exception::of(fault, Access::Fetch), pc);
+        let mut verdict = Verdict::Allow;
         let address = match self.isa.csrs.root(privilege) {
             None => pc,
             Some(_) if !sv39::is_canonical(pc) => return Err(refused(Fault::Page)),
             Some(root) => {
-                self.walk_tables(root, pc).page.translate(pc, Access::Fetch, Permit::new(privilege)).map_err(refused)?
+                let page = self.walk_tables(root, pc).page;
+                let address = page.translate(pc, Access::Fetch, Permit::new(privilege)).map_err(refused)?;
+                // An instruction's second half is asked about only in another page.
+                if pc == self.pc || pc.is_multiple_of(PAGE_SIZE) {
+                    verdict = self.ask_mechanisms(pc, Access::Fetch, page.pte.0, page.tag());
+                } else if self.checks_fetches() {
+                    verdict = Verdict::AllowOnce;
+                }
+                Some(address).filter(|_| verdict != Verdict::Refuse).ok_or(refused(Fault::Page))?
             }
         };
         if self.ram.get(address, 2).is_none() || !self.isa.csrs.pmp.allows(address, 2, Access::Fetch, privilege) {
             return Err(refused(Fault::Access));
         }
-        let whole_page =
-            self.isa.csrs.pmp.is_uniform(address & !(PAGE_SIZE - 1), PAGE_SIZE) && !self.isa.csrs.trigger.is_armed();
+        let whole_page = verdict == Verdict::Allow
+            && self.isa.csrs.pmp.is_uniform(address & !(PAGE_SIZE - 1), PAGE_SIZE)
+            && !self.isa.csrs.trigger.is_armed();
         if whole_page {
             self.fetches.fill(pc, address, self.fetch_context, Touch::NONE, false);
         }

@@ -45,8 +45,14 @@ const WRPKR: Steps = &[(0x207e_302b, Plain)]; // wrpkr t3, t2
 const WRPKR_ZERO: Steps = &[(0x200e_302b, Plain)];
 const WRPKR_CLOSED: Steps = &[(0x21ee_302b, Plain)];
 /// Moves the stack pointer, and stores a0, a1, a2 and a7.
-const KEEP: Steps =
-    &[(0x8e0a, Plain), (0x1101, Plain), (0xe02a, Stack(32)), (0xe42e, Stack(24)), (0xe832, Stack(16)), (0xec46, Stack(8))];
+const KEEP: Steps = &[
+    (0x8e0a, Plain),
+    (0x1101, Plain),
+    (0xe02a, Stack(32)),
+    (0xe42e, Stack(24)),
+    (0xe832, Stack(16)),
+    (0xec46, Stack(8)),
+];
 const MPROTECT: Steps = &[
     (0xff0e_8513, Plain), // addi a0, t4, -16
     (0x8131, Plain),      // srli a0, a0, 12
@@ -87,7 +93,8 @@ impl Encoding for Rv64 {
     #[inline]
     fn role(bits: u32) -> Role {
         let word = expanded(bits);
-        let (rd, rs1, rs2, funct3) = (field(word, 11, 7), field(word, 19, 15), field(word, 24, 20), field(word, 14, 12));
+        let (rd, rs1, rs2, funct3) =
+            (field(word, 11, 7), field(word, 19, 15), field(word, 24, 20), field(word, 14, 12));
         let is_slot = rs1 == SP && funct3 == 3;
         let role = Role { writes_link: rd == RA, depth: DEPTH, ..Role::default() };
         match word & 0x7f {
@@ -97,7 +104,9 @@ impl Encoding for Rv64 {
             0x6f => Role { offset: Some((Format::J.imm)(word)), jumps: true, links: rd != 0, ..role },
             0x67 => Role { jumps: true, links: rd != 0, ..role },
             0x13 if rd == SP && rs1 == SP && funct3 == 0 => Role { moves_stack: (Format::I.imm)(word), ..role },
-            0x03 | 0x13 | 0x17 | 0x1b | 0x2f | 0x33 | 0x37 | 0x3b | 0x73 => Role { moves_stack: (rd == SP).into(), ..role },
+            0x03 | 0x13 | 0x17 | 0x1b | 0x2f | 0x33 | 0x37 | 0x3b | 0x73 => {
+                Role { moves_stack: (rd == SP).into(), ..role }
+            }
             _ => Role::default(),
         }
     }
@@ -176,7 +185,9 @@ mod tests {
     #[test]
     fn a_transfer_keeps_its_registers_and_grows_only_when_it_must() {
         // c.j, c.bnez a0, jal and bltu a0, a1, each with its reach as it is and when it has grown.
-        for (bits, short, long) in [(0xa001, 1 << 11, 1 << 20), (0xe101, 1 << 8, 1 << 12), (0xef, 0, 1 << 20), (0xb5_6063, 0, 1 << 12)] {
+        for (bits, short, long) in
+            [(0xa001, 1 << 11, 1 << 20), (0xe101, 1 << 8, 1 << 12), (0xef, 0, 1 << 20), (0xb5_6063, 0, 1 << 12)]
+        {
             for offset in (-long - 2..long + 2).step_by(2) {
                 let found = Rv64::retarget(bits, offset);
                 assert_eq!(found.is_some(), (-long..long).contains(&offset));

@@ -89,9 +89,16 @@ fn sweep<I: Isa>(code: &[u8], anchor: usize) -> Vec<Instruction> {
 
 impl Listing {
     /// The copy goes to `base`.
-    pub(super) fn new<I: Isa>(protection: Protection, start: u64, original: Vec<u8>, anchor: u64, base: u64) -> Listing {
+    pub(super) fn new<I: Isa>(
+        protection: Protection,
+        start: u64,
+        original: Vec<u8>,
+        anchor: u64,
+        base: u64,
+    ) -> Listing {
         let mut all = sweep::<I>(&original, anchor.wrapping_sub(start) as usize);
-        let (places, sites, added, copy) = (vec![0; original.len() / 2 + 1], FxHashMap::default(), Vec::new(), Vec::new());
+        let (places, sites, added, copy) =
+            (vec![0; original.len() / 2 + 1], FxHashMap::default(), Vec::new(), Vec::new());
         let mut it = Listing { start, base, original, copy, places, sites, added, routines: [0; 2], protection };
         for site in [Site::Save, Site::Restore] {
             it.routines[site as usize] = it.copy.len() as u32;
@@ -101,9 +108,10 @@ impl Listing {
         // A short branch that no longer reaches grows, as under an assembler, and that may put others out of reach.
         loop {
             it.place::<I>(&all);
-            let mut grown = all.iter_mut().filter(|one| one.size == 2).filter_map(|one| {
-                (it.relocate::<I>(one.at, one.bits).1 > 2).then(|| one.size = 4)
-            });
+            let mut grown = all
+                .iter_mut()
+                .filter(|one| one.size == 2)
+                .filter_map(|one| (it.relocate::<I>(one.at, one.bits).1 > 2).then(|| one.size = 4));
             if grown.by_ref().count() == 0 {
                 break;
             }
@@ -172,7 +180,8 @@ impl Listing {
         let (role, length) = (I::role(bits), size::<I>(bits));
         let Some(offset) = role.offset else { return (bits, length) };
         let target = self.places.get(at.wrapping_add_signed(offset) as usize / 2).filter(|&place| place & INSIDE == 0);
-        let moved = target.and_then(|&place| I::retarget(bits, i64::from(place) - i64::from(self.places[at as usize / 2])));
+        let moved =
+            target.and_then(|&place| I::retarget(bits, i64::from(place) - i64::from(self.places[at as usize / 2])));
         moved.unwrap_or((if role.jumps && length == 4 { I::through_register(bits) } else { bits }, length))
     }
 

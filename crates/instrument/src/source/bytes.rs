@@ -149,7 +149,10 @@ impl<'tu> Writer<'_, 'tu> {
             Some("calloc" | "xcalloc" | "kcalloc" | "kvcalloc") => &[0, 1],
             Some("kzalloc" | "kvzalloc" | "vzalloc") => &[0],
             Some("kmem_cache_zalloc") => &[],
-            Some("realloc") if !object.shape.is_empty() && operands(call).get(1).is_some_and(|&old| self.protected_object(old).is_none()) => {
+            Some("realloc")
+                if !object.shape.is_empty()
+                    && operands(call).get(1).is_some_and(|&old| self.protected_object(old).is_none()) =>
+            {
                 return self.settle(call, &object, None, Some(0), &[1]);
             }
             _ => return Ok(None),

@@ -10,8 +10,8 @@ use super::prune::KEEPERS;
 use super::runtime::Step;
 use super::shape::{Form, Run};
 use super::syntax::{
-    bare, converted, descendants, initialiser, is_array, is_zeros, leaf, name, operands, range,
-    refusal, type_of, under, words,
+    bare, converted, descendants, initialiser, is_array, is_zeros, leaf, name, operands, range, refusal, type_of,
+    under, words,
 };
 use super::writer::{Edits, Text, Writer};
 use crate::Refusal;

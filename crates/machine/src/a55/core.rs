@@ -52,6 +52,8 @@ impl Core<Aarch64> for CortexA55 {
         "prefetches", "memory_reads", "memory_writes",
     ];
     const PARTS: &[(&str, &[&str])] = a55::PARTS;
+    const WAITS_AHEAD: &[Cause] = &[];
+    const STAGES: &[&str] = &["Is"];
     type Parameters = Parameters;
     type Snapshot = a55::Snapshot;
 
@@ -123,8 +125,12 @@ impl Core<Aarch64> for CortexA55 {
         self.worst_case()
     }
 
-    fn ledger(&self) -> Ledger {
-        self.ledger()
+    fn ledger(&self, owners: usize) -> Ledger {
+        self.ledger_of(owners)
+    }
+
+    fn use_memo(&mut self, uses: bool) {
+        self.use_memo(uses);
     }
 
     fn events(&self) -> Vec<u64> {

@@ -14,11 +14,11 @@ use report::{Exit, Reason};
 use saved::Exchange;
 use timing::a55::CortexA55;
 
-use crate::{Error, what_if};
 use crate::board::{HostView, Time, ended, semihost};
 use crate::keys::{self, keys};
 use crate::platform::{Attachments, Origin, Platform};
 use crate::software::kernel_keys;
+use crate::{Error, what_if};
 
 keys! {
     KEYS:
@@ -66,7 +66,7 @@ impl Platform for A55Board {
     const HOW_TO_EXIT: &str = "To end a run, call PSCI's SYSTEM_OFF (0x84000008), or use semihosting";
 
     fn keys() -> Vec<Key> {
-        let kernel = kernel_keys(["237", "747", "1777", "3017", "251", "4227", "0"]);
+        let kernel = kernel_keys(["237", "747", "1777", "3017", "251", "4227", "6209"]);
         [keys::RUN, KEYS, &core::keys(), &kernel, what_if::KEYS, keys::ENGINE].concat()
     }
 

@@ -29,7 +29,9 @@ const FIXED: [&str; 4] = ["memory.size", "core.frequency", "el", "seed"];
 
 /// The values of the keys that describe the modelled hardware. How it is simulated is for each run to say.
 fn hardware(settings: &Settings) -> BTreeMap<String, String> {
-    let keys = settings.iter().filter(|(key, _)| !["engine.", "what_if.", "mode"].iter().any(|start| key.name.starts_with(start)));
+    let keys = settings
+        .iter()
+        .filter(|(key, _)| !["engine.", "what_if.", "mode"].iter().any(|start| key.name.starts_with(start)));
     keys.map(|(key, value)| (key.name.into(), value.to_string())).collect()
 }
 
@@ -53,7 +55,9 @@ impl<P: Platform> System<P> {
         let unsaved = |why: String| Error::Checkpoint(format!("no checkpoint can be saved here: {why}"));
         let mut conditions = match &self.software {
             _ if self.has_ended() => return Err(unsaved("the guest has ended; save before that".into())),
-            _ if self.what_if.is_some() => return Err(unsaved("a protection is being priced; save a plain run".into())),
+            _ if self.what_if.is_some() => {
+                return Err(unsaved("a protection is being priced; save a plain run".into()));
+            }
             Software::Program(process) => process.check_open_files().map_err(unsaved)?,
             _ => Vec::new(),
         };
@@ -140,7 +144,7 @@ impl<P: Platform> System<P> {
         );
         let settings = config.over::<P>(&old)?;
         // A key that the file lacks came later, and its default is what there was before.
-        let before = hardware(&Config::default().over::<P>(&old)?);
+        let before = hardware(&config.unchanged().over::<P>(&old)?);
         let changed: Vec<_> = hardware(&settings)
             .into_iter()
             .filter(|(key, value)| before.get(key) != Some(value))
@@ -152,7 +156,7 @@ impl<P: Platform> System<P> {
                 before[key]
             )));
         }
-        let mut system = System::<P>::blank(&settings)?;
+        let mut system = System::<P>::blank(&settings, config)?;
         system.load_architecture(file, launch)?;
         let mut counts = Counts::default();
         file.load("counts", |x| system.exchange_counts(x, &mut counts))?;
@@ -221,21 +225,17 @@ impl<P: Platform> System<P> {
             file.load("kernel", |x| kernel.exchange(x))?;
             self.software = Software::Kernel(kernel);
         }
-        for kind in P::Isa::MECHANISMS {
-            let (name, index) =
-                (format!("mechanism/{}", kind.name), self.kinds.iter().position(|known| known.name == kind.name));
-            let total = file.section("counts")?.get::<BTreeMap<String, u64>>("total").unwrap_or_default();
-            match index {
-                Some(index) if file.has(&name) => file.load(&name, |x| {
-                    let state = x.swap("state", Vec::new).unwrap_or_default();
-                    x.require("state", self.cpu.mechanism_mut(index).restore(&state));
-                })?,
-                None if total.contains_key(&format!("used.{}", kind.name)) => {
-                    return Err(refuse(format!("its guest uses {}; leave that turned on", kind.name)));
-                }
-                _ => {}
-            }
+        let total = file.section("counts")?.get::<BTreeMap<String, u64>>("total").unwrap_or_default();
+        let mut used = total.keys().filter_map(|key| key.strip_prefix("used."));
+        if let Some(name) = used.find(|name| self.kinds.iter().all(|kind| kind.name != *name)) {
+            return Err(refuse(format!("its guest uses {name}; leave that turned on, in a binary that has it")));
         }
-        Ok(())
+        let sections: Vec<_> = self.kinds.iter().map(|kind| format!("mechanism/{}", kind.name)).collect();
+        sections.iter().enumerate().filter(|(_, name)| file.has(name)).try_for_each(|(index, name)| {
+            file.load(name, |x| {
+                let state = x.swap("state", Vec::new).unwrap_or_default();
+                x.require("state", self.cpu.mechanism_mut(index).restore(&state));
+            })
+        })
     }
 }

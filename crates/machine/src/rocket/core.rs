@@ -42,6 +42,9 @@ impl Core<Rv64> for Model {
     const WIDTH: u64 = 1;
     const EVENTS: &[&str] = &["icache_misses", "dcache_misses", "dcache_writebacks", "itlb_misses", "dtlb_misses"];
     const PARTS: &[(&str, &[&str])] = rocket::PARTS;
+    const WAITS_AHEAD: &[Cause] =
+        &[Cause::Icache, Cause::Itlb, Cause::Operand, Cause::MulDiv, Cause::Fpu, Cause::Fence];
+    const STAGES: &[&str] = &["D", "X", "M", "W"];
     type Parameters = Parameters;
     type Snapshot = (rocket::Snapshot, Option<Parameters>);
 
@@ -142,8 +145,12 @@ impl Core<Rv64> for Model {
         self.rocket.is_livelocked()
     }
 
-    fn ledger(&self) -> Ledger {
-        self.rocket.ledger()
+    fn ledger(&self, owners: usize) -> Ledger {
+        self.rocket.ledger_of(owners)
+    }
+
+    fn use_memo(&mut self, uses: bool) {
+        self.rocket.use_memo(uses);
     }
 
     fn events(&self) -> Vec<u64> {

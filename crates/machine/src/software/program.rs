@@ -136,7 +136,8 @@ impl<P: Platform> System<P> {
 
     /// Lets the cycles pass for what the kernel has done between two counts of its work.
     pub(crate) fn charge_work(&mut self, before: Work, after: Work, owner: Owner) {
-        let work = KERNEL_COSTS.iter().zip(amounts(after)).zip(amounts(before)).filter(|((_, after), before)| after > before);
+        let work =
+            KERNEL_COSTS.iter().zip(amounts(after)).zip(amounts(before)).filter(|((_, after), before)| after > before);
         let cycles = work.map(|((key, after), before)| (after - before) * self.settings.integer(key)).sum();
         self.spend(Cause::Kernel, owner, KERNEL, cycles);
     }
@@ -146,7 +147,7 @@ impl<P: Platform> System<P> {
             return Ok(());
         };
         let (before, was_asleep) = (process.work(), self.cpu.asleep);
-        let outcome = process.handle(event, self.programs_time(), self);
+        let outcome = self.handle(&mut process, event, self.programs_time());
         self.charge_work(before, process.work(), owner);
         (self.cpu.asleep, self.cpu.reservation, self.cpu.volatile) = (outcome == Outcome::Wait, None, true);
         self.watchdog.notice_host();

@@ -32,10 +32,17 @@ impl<P: Platform> System<P> {
     }
 
     /// Looks in each listing that may have an address, and if need be in a new one.
-    fn search<T>(&mut self, address: u64, is_user: bool, mut look: impl FnMut(&Listing) -> Option<T>) -> Option<(usize, T)> {
+    fn search<T>(
+        &mut self,
+        address: u64,
+        is_user: bool,
+        mut look: impl FnMut(&Listing) -> Option<T>,
+    ) -> Option<(usize, T)> {
         for is_last in [false, true] {
             let mut candidates = self.copies().candidates(address).enumerate();
-            if let Some((rank, index, found)) = candidates.find_map(|(rank, (index, it))| Some((rank, index, look(it)?))) {
+            if let Some((rank, index, found)) =
+                candidates.find_map(|(rank, (index, it))| Some((rank, index, look(it)?)))
+            {
                 drop(candidates);
                 if rank > 0 {
                     self.copies().prefer(address, index);
@@ -59,7 +66,8 @@ impl<P: Platform> System<P> {
 
     /// Sends the core to an address in place of its next instruction.
     pub(super) fn send_core(&mut self, next_pc: u64) {
-        let batch = Batch { serial: u32::MAX, bits: &[], retired: 0, end: End::Trap, next_pc, outcomes: &self.cpu.outcomes };
+        let batch =
+            Batch { serial: u32::MAX, bits: &[], retired: 0, end: End::Trap, next_pc, outcomes: &self.cpu.outcomes };
         self.clock.tell(|core| {
             core.start(&self.cpu);
             core.advance(&batch, &self.cpu);
@@ -91,7 +99,8 @@ impl<P: Platform> System<P> {
     pub(super) fn time_copy(&mut self, bits: &[u32], Copied { address, retired, end, next_pc }: Copied) {
         let kept = std::mem::replace(&mut self.cpu.outcomes.translations.fetch_offset, FETCH_OFFSET);
         // The guest's blocks have low serial numbers, and the copies' addresses are high.
-        let batch = Batch { serial: address as u32, bits, retired: retired as u8, end, next_pc, outcomes: &self.cpu.outcomes };
+        let batch =
+            Batch { serial: address as u32, bits, retired: retired as u8, end, next_pc, outcomes: &self.cpu.outcomes };
         self.clock.tell(|core| core.advance(&batch, &self.cpu));
         self.cpu.outcomes.translations.fetch_offset = kept;
     }
@@ -104,7 +113,8 @@ impl<P: Platform> System<P> {
         let next = self.copy_of_pc(what_if);
         let (mut own, mut bits) = ([0; core_isa::MAX_OPS], std::mem::take(&mut what_if.bits));
         let Batch { bits: all, retired, end, .. } = clock::batch(&self.cpu, &self.blocks, ran.block, ran.stop);
-        let own = &mut own[..all.len().min(usize::from(retired) + usize::from(matches!(end, End::Trap | End::AccessTrap)))];
+        let own =
+            &mut own[..all.len().min(usize::from(retired) + usize::from(matches!(end, End::Trap | End::AccessTrap)))];
         own.copy_from_slice(&all[..own.len()]);
         let found = what_if.prices(self.levels.current, ran.pc).and_then(|is_user| {
             self.search(ran.pc, is_user, |listing| {
@@ -112,7 +122,8 @@ impl<P: Platform> System<P> {
                 listing.translate::<P::Isa>(ran.pc, own, &mut bits)
             })
         });
-        let (start, has_changed) = (found.map(|(_, (place, _))| place.address), std::mem::take(&mut self.copies().has_changed));
+        let (start, has_changed) =
+            (found.map(|(_, (place, _))| place.address), std::mem::take(&mut self.copies().has_changed));
         if has_changed {
             self.clock.tell(|core| {
                 core.forget();
@@ -129,7 +140,8 @@ impl<P: Platform> System<P> {
                 let batch = clock::batch(&self.cpu, &self.blocks, ran.block, ran.stop);
                 self.clock.tell(|core| core.advance(&Batch { next_pc, ..batch }, &self.cpu));
                 // Only a transfer whose bits do not tell its target can have led to the copy.
-                let is_direct = own.last().is_some_and(|&last| end == End::Taken && P::Isa::role(last).offset.is_some());
+                let is_direct =
+                    own.last().is_some_and(|&last| end == End::Taken && P::Isa::role(last).offset.is_some());
                 next.filter(|_| !is_direct)
             }
             Some((index, (Place { site: Some(site), address }, _))) if retired == 1 => {
@@ -140,7 +152,8 @@ impl<P: Platform> System<P> {
                 next
             }
             Some((_, (Place { address, .. }, length))) => {
-                let size = |bits: &u32| P::Isa::first_instruction(&bits.to_le_bytes()).map_or(0, |found| found.1 as u64);
+                let size =
+                    |bits: &u32| P::Isa::first_instruction(&bits.to_le_bytes()).map_or(0, |found| found.1 as u64);
                 let behind = address + bits.iter().map(size).sum::<u64>();
                 let reached = match (end, bits.last()) {
                     (End::Next, _) if self.cpu.pc == ran.pc.wrapping_add(length) => Some(behind),
@@ -149,7 +162,10 @@ impl<P: Platform> System<P> {
                     }
                     _ => next,
                 };
-                self.time_copy(&bits, Copied { address, retired: retired.into(), end, next_pc: reached.unwrap_or(next_pc) });
+                self.time_copy(
+                    &bits,
+                    Copied { address, retired: retired.into(), end, next_pc: reached.unwrap_or(next_pc) },
+                );
                 reached
             }
         };

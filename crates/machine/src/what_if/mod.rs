@@ -11,12 +11,12 @@ use core_isa::{Mechanism, StandIn};
 use process::Work;
 use timing::Owner;
 
+use crate::Error;
 use crate::counts::{Counts, Measure};
 use crate::keys::{FUNCTIONAL, SEED, keys};
 use crate::platform::Platform;
 use crate::software::{Software, USER};
 use crate::system::System;
-use crate::Error;
 
 const NAMES: [&str; 7] = {
     let [a, b, c, d, e, f] = Protection::ALL;
@@ -73,7 +73,9 @@ impl<P: Platform> System<P> {
         let (levels, addresses) = match (self.settings.word(&CODE), program) {
             ("program", Some(program)) => ([true; 3], program),
             ("program", None) => return refuse("in a program's own file here; set what_if.code to user or all"),
-            ("kernel", _) if is_program => return refuse("in a kernel, since none runs; use `simulate KERNEL --run PROGRAM`"),
+            ("kernel", _) if is_program => {
+                return refuse("in a kernel, since none runs; use `simulate KERNEL --run PROGRAM`");
+            }
             ("kernel", _) => (kernel, 0..u64::MAX),
             ("auto", _) if is_kernel => (kernel, 0..u64::MAX),
             ("user", _) => ([true, false, false], 0..u64::MAX),

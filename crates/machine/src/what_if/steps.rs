@@ -21,7 +21,14 @@ const ENTRY_SIZE: u64 = 16;
 
 impl<P: Platform> System<P> {
     /// Times a site whose instruction has retired, in a listing and at a guest's address. Gives where the copy goes on.
-    pub(super) fn time_site(&mut self, what_if: &mut WhatIf<P>, at: (usize, u64), site: Site, mut address: u64, bits: u32) -> u64 {
+    pub(super) fn time_site(
+        &mut self,
+        what_if: &mut WhatIf<P>,
+        at: (usize, u64),
+        site: Site,
+        mut address: u64,
+        bits: u32,
+    ) -> u64 {
         // The tweak is the stack pointer outside a push and its pop.
         let pushed = if site == Site::Save { P::Isa::role(bits).moves_stack } else { 0 };
         let stack = P::integer(&self.cpu, P::STACK).wrapping_add_signed(-i64::from(pushed));
@@ -47,7 +54,14 @@ impl<P: Platform> System<P> {
     }
 
     /// Gives the address behind them. A routine returns to `link`.
-    fn time_steps(&mut self, what_if: &mut WhatIf<P>, steps: &[Step], mut address: u64, link: u64, visit: &Visit) -> u64 {
+    fn time_steps(
+        &mut self,
+        what_if: &mut WhatIf<P>,
+        steps: &[Step],
+        mut address: u64,
+        link: u64,
+        visit: &Visit,
+    ) -> u64 {
         for run in steps.split_inclusive(|step| matches!(step.act, Act::Call | Act::Protect)) {
             let (start, mut bits) = (address, [0; core_isa::MAX_OPS]);
             for (op, step) in (0..).zip(run) {
@@ -70,7 +84,11 @@ impl<P: Platform> System<P> {
                 // The first page of a shadow stack has a neighbour on one side only.
                 let splits = if visit.entry - SHADOW_STACK < PAGE_SIZE { 1 } else { 2 };
                 self.invalidate(Stale::Page(visit.entry));
-                self.charge_work(Work::default(), Work { calls: 1, mappings: 1, splits, ..Work::default() }, what_if.push_owner);
+                self.charge_work(
+                    Work::default(),
+                    Work { calls: 1, mappings: 1, splits, ..Work::default() },
+                    what_if.push_owner,
+                );
                 self.send_core(address);
             }
         }
@@ -86,7 +104,8 @@ impl<P: Platform> System<P> {
         let address = match (step.act, &mut what_if.state.ciphers) {
             (Act::Cipher, Some([priced, other])) => {
                 let run = |unit: &mut Box<dyn core_isa::Mechanism<P::Isa>>, site: Site, value| {
-                    let executing = Executing::new(site as usize, step.bits, P::Isa::privilege(&self.cpu), [value, visit.stack]);
+                    let executing =
+                        Executing::new(site as usize, step.bits, P::Isa::privilege(&self.cpu), [value, visit.stack]);
                     unit.execute(executing).unwrap_or_default()
                 };
                 let link = P::integer(&self.cpu, P::LINK);

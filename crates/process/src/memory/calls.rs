@@ -176,21 +176,34 @@ impl Kernel<'_> {
         let may_write = |area: &Area| area.file.is_none_or(|(file, _)| !area.is_shared || self.files.is_writable(file));
         ensure(rights & WRITE == 0 || parts.iter().all(|(_, area)| may_write(area)), EACCES)?;
         self.write_back(range);
+        self.change_areas(&parts, |old| Area { rights: rights & 7, key: key.map_or(old.key, Pkey::get), ..old });
+        if rights & EXECUTE != 0 {
+            self.guest.invalidate(Stale::Code);
+        }
+        Ok(0)
+    }
+
+    pub(crate) fn tag_pages(&mut self, address: u64, length: u64, key: u16) -> Result<()> {
+        let range = self.mapped(address, length)?;
+        self.check_unsealed(range.clone())?;
+        self.write_back(range.clone());
+        self.work.mappings += 1;
+        self.change_areas(&self.space.areas.within(range), |old| Area { key, ..old });
+        Ok(())
+    }
+
+    fn change_areas(&mut self, parts: &[(u64, Area)], change: impl Fn(Area) -> Area) {
         let count = self.space.areas.0.len();
-        for &(start, old) in &parts {
-            let area = Area { rights: rights & 7, key: key.map_or(old.key, Pkey::get), ..old };
+        for &(start, old) in parts {
+            let area = change(old);
             self.space.areas.insert(start, area);
             self.policy.add_pages(area.key(), (area.end - start) / PAGE_SIZE);
             self.change_pages(start..area.end, |_, _, page| {
                 Some(Page { rights: area.clean_rights(), key: area.key, ..page })
             });
         }
-        self.forget_keys(&parts);
+        self.forget_keys(parts);
         self.work.splits += self.space.areas.0.len().abs_diff(count) as u64;
-        if rights & EXECUTE != 0 {
-            self.guest.invalidate(Stale::Code);
-        }
-        Ok(0)
     }
 
     pub(crate) fn mremap(&mut self, address: u64, old_length: u64, length: u64, flags: u32, target: u64) -> Result {

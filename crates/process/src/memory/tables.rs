@@ -12,6 +12,7 @@ use crate::{Guest, abi};
 
 const INDEX_BITS: u32 = 9;
 const KEY_SHIFT: u32 = 54;
+const ARM_KEY_SHIFT: u32 = 55;
 
 /// A page that has a frame. With no rights its entry is invalid, and still names the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,7 +79,15 @@ impl Tables {
                 u64::from(key) << KEY_SHIFT | frame >> 2 | 0xd2 | bit(runs, 3) | bit(writes, 2) | bit(valid, 0)
             }
             // Never for the kernel to run; not global, accessed, inner shareable, and for EL0.
-            _ => frame | bit(!runs, 54) | 1 << 53 | 0xf42 | bit(!writes, 7) | bit(valid, 0),
+            _ => {
+                u64::from(key) << ARM_KEY_SHIFT
+                    | frame
+                    | bit(!runs, 54)
+                    | 1 << 53
+                    | 0xf42
+                    | bit(!writes, 7)
+                    | bit(valid, 0)
+            }
         }
     }
 
@@ -86,7 +95,7 @@ impl Tables {
         let bit = |number: u32| entry >> number & 1 != 0;
         let (writes, runs) = if self.isa == Isa::Rv64 { (bit(2), bit(3)) } else { (!bit(7), !bit(54)) };
         let rights = u32::from(bit(0)) | (u32::from(writes) * WRITE) | (u32::from(runs) * EXECUTE);
-        let key = if self.isa == Isa::Rv64 { (entry >> KEY_SHIFT) as u16 } else { 0 };
+        let key = if self.isa == Isa::Rv64 { entry >> KEY_SHIFT } else { entry >> ARM_KEY_SHIFT } as u16;
         (entry != 0).then(|| Page { frame: self.address_in(entry), rights, key })
     }
 

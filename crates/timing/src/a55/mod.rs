@@ -186,6 +186,7 @@ pub struct CortexA55 {
     /// The state, unless the memo is replaying.
     state: Pipeline,
     backing: Backing,
+    memo_bytes: usize,
     has_memo: bool,
 }
 
@@ -198,6 +199,7 @@ impl CortexA55 {
             memo: Memo::new(memo_bytes, memo_visits),
             state: Pipeline::new(entry),
             backing,
+            memo_bytes,
             has_memo: memo_bytes > 0,
         }
     }
@@ -319,9 +321,20 @@ impl CortexA55 {
 
     /// Every cycle so far, by cause and owner.
     pub fn ledger(&self) -> Ledger {
+        self.ledger_of(u8::MAX.into())
+    }
+
+    /// The same, and quicker, if there are only so many owners.
+    pub fn ledger_of(&self, owners: usize) -> Ledger {
         let mut ledger = self.memo.ledger();
-        self.backing.arrays.tally.add_to(&mut ledger);
+        self.backing.arrays.tally.add_to(&mut ledger, owners);
         ledger
+    }
+
+    /// Without the memo, the ledger is quick to read. This moves no count.
+    pub fn use_memo(&mut self, uses: bool) {
+        self.forget();
+        self.has_memo = uses && self.memo_bytes > 0;
     }
 
     /// Counts of events.

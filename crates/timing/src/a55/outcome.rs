@@ -64,6 +64,11 @@ impl Outcomes {
         self.set_operands(op, physical | marks.bits(), address);
     }
 
+    /// The virtual address of one, unless it went nowhere.
+    pub fn virtual_address(&self, op: u8) -> Option<u64> {
+        (!self.marked(op).1.contains(Marks::VOID)).then(|| self.operands(op).1)
+    }
+
     /// The physical address and the marks of one.
     #[inline]
     pub(super) fn marked(&self, op: u8) -> (u64, Marks) {

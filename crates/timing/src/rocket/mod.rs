@@ -109,6 +109,7 @@ pub struct Rocket {
     /// The state, unless the memo is replaying.
     state: State,
     arrays: Arrays,
+    has_memo: bool,
 }
 
 impl Rocket {
@@ -116,7 +117,12 @@ impl Rocket {
     pub fn new(parameters: Parameters, entry: u64) -> Self {
         let arrays = Arrays::new(parameters, entry);
         let state = State { pipeline: Pipeline::new(entry, arrays.forced), known: Knowledge::default() };
-        Rocket { memo: Memo::new(parameters.memo_bytes, parameters.memo_visits), state, arrays }
+        Rocket {
+            memo: Memo::new(parameters.memo_bytes, parameters.memo_visits),
+            state,
+            arrays,
+            has_memo: parameters.memo_bytes > 0,
+        }
     }
 
     /// Runs until the first instruction is about to execute.
@@ -178,7 +184,7 @@ impl Rocket {
         let port = Direct { world: World { arrays: &mut self.arrays, batch, code }, clock: self.memo.clock() };
         let stretch = self.state.pipeline.run(port, batch, self.memo.position());
         self.memo.pass(stretch);
-        if self.arrays.parameters.memo_bytes > 0 {
+        if self.has_memo {
             self.memo.offer(&mut self.state);
         }
     }
@@ -289,9 +295,20 @@ impl Rocket {
 
     /// Every cycle so far, by cause and owner.
     pub fn ledger(&self) -> Ledger {
+        self.ledger_of(u8::MAX.into())
+    }
+
+    /// The same, and quicker, if there are only so many owners.
+    pub fn ledger_of(&self, owners: usize) -> Ledger {
         let mut ledger = self.memo.ledger();
-        self.arrays.tally.add_to(&mut ledger);
+        self.arrays.tally.add_to(&mut ledger, owners);
         ledger
+    }
+
+    /// Without the memo, the ledger is quick to read. This moves no count.
+    pub fn use_memo(&mut self, uses: bool) {
+        self.forget();
+        self.has_memo = uses && self.arrays.parameters.memo_bytes > 0;
     }
 
     /// Counts of misses.

@@ -2,19 +2,19 @@
 
 mod regvault;
 
+use timing::Class;
 use timing::a55::{Kind, Slots, Unit};
-use timing::{Class, Flags};
 
 use super::row::{Cost, Draft, LATE, RD, RM, RN};
 use super::{Aarch64, Pe, Rest, decode};
-use crate::op::next_unless;
-use crate::{Executing, Instruction, MechanismKind, Stop};
+use crate::{Executing, Instruction, Jump, MechanismKind, Stop};
 
 /// Every mechanism that a [`Pe`] can have. A new one needs its module and its place here, and nothing else.
 pub(super) const ALL: &[MechanismKind<Aarch64>] = &[crate::regvault::kind()];
 
 /// Where a mechanism's instruction has its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Format {
     /// Xd from Xn and Xm.
     Binary,
@@ -39,15 +39,15 @@ pub(super) fn execute(pe: &mut Pe, rest: Rest) -> Stop {
     let op = rest.op();
     let (row, pc, privilege) = (op.imm as usize, pe.pc_of(op), pe.level());
     let executing = Executing { row, word: op.word, pc, privilege, rs1: pe.x(op.rn), rs2: pe.x(op.rm) };
-    let result = pe.run_mechanism(op.mask.into(), op.index, executing).map(|value| pe.set_x(op.rd, value));
-    next_unless(result, pe, op, rest)
+    pe.run_mechanism(op.mask.into(), executing, rest, |pe, value| pe.set_x(op.rd, value))
 }
 
-pub(super) fn jump_kind(kind: Kind) -> Flags {
+/// True for a call and false for a return.
+pub(super) fn is_call(kind: Kind) -> Option<bool> {
     match kind {
-        Kind::Jump(_, true) | Kind::Indirect(true) => Flags::CALL,
-        Kind::Return => Flags::RETURN,
-        _ => Flags::empty(),
+        Kind::Jump(_, true) | Kind::Indirect(true) => Some(true),
+        Kind::Return => Some(false),
+        _ => None,
     }
 }
 
@@ -57,8 +57,11 @@ pub(super) fn hook(pe: &mut Pe, rest: Rest) -> Stop {
     let (draft, handler) = decode::find(op.word).expect("only base instructions are hooked");
     let is_direct = matches!(draft.cost.kind, Kind::Jump(..));
     let target = if is_direct { pe.pc_of(op).wrapping_add_signed(op.imm) } else { pe.x(op.rn) };
-    match pe.show_jump(jump_kind(draft.cost.kind), pe.pc_after(op), target) {
+    let (is_call, link) = (is_call(draft.cost.kind) == Some(true), pe.pc_after(op));
+    match pe
+        .show_jump(op, &Jump { is_call, word: op.word, link, target, stack: pe.register(31), privilege: pe.level() })
+    {
         Ok(()) => handler[0](pe, rest),
-        Err(trap) => pe.raise(op, trap),
+        Err(stop) => stop,
     }
 }

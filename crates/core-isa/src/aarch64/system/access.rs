@@ -97,11 +97,7 @@ impl Pe {
         self.check_number(number)?;
         let Some(named) = named else {
             let (index, level) = (self.mechanism_with_csr(number).ok_or(Refusal::Undefined)?, self.level());
-            return self.mechanisms[index]
-                .mechanism
-                .write_csr(number, level, value)
-                .then_some(())
-                .ok_or(Refusal::Undefined);
+            return self.write_mechanism_csr(index, number, level, value).then_some(()).ok_or(Refusal::Undefined);
         };
         self.assign(self.resolve(named, true)?, value);
         Ok(())

@@ -1,18 +1,18 @@
 //! SealPK: 1,024 protection keys in page-table entries, and seals on their permissions.
 
 use config::{Key, Settings};
-use mmu::{Access, Privilege};
+use mmu::Privilege;
 use pkeys::{Pkey, SealFault};
 
 use crate::riscv::{Exception, Format, Rv64, Trap};
-use crate::{Counter, Effect, Mechanism, MechanismKind, Revoke, Verdict};
+use crate::{Accessing, Counter, Effect, Mechanism, MechanismKind, Revoke, Verdict};
 
 type Executing = crate::Executing<Rv64>;
 type Instruction = crate::Instruction<Format>;
 
 const ENABLED: Key = Key::bool("sealpk.enabled", "true", "Whether the core has SealPK's instructions and key checks");
 
-pub(super) const KIND: MechanismKind<Rv64> = MechanismKind { name: "sealpk", keys: &[ENABLED], build, assumed: true };
+pub(super) const KIND: MechanismKind<Rv64> = MechanismKind::new("sealpk", &[ENABLED], build);
 
 const VIOLATION: Exception = Exception { code: 24, name: "SealPK seal violation" };
 const CAM_MISS: Exception = Exception { code: 25, name: "SealPK PK-CAM miss" };
@@ -29,14 +29,11 @@ const fn command(name: &'static str, pattern: &str, format: Format) -> Instructi
 }
 
 const fn query(name: &'static str, pattern: &str) -> Instruction {
-    Instruction { latency: RESULT_DISTANCE, ..Instruction::new(name, pattern, Format::I) }
+    Instruction::new(name, pattern, Format::I).with_latency(RESULT_DISTANCE)
 }
 
-const WRPKR: Instruction = Instruction {
-    latency: RIGHTS_DISTANCE,
-    gates_memory: true,
-    ..command("wrpkr", "0010000 ..... ..... ... ..... 0101011", Format::S)
-};
+const WRPKR: Instruction =
+    command("wrpkr", "0010000 ..... ..... ... ..... 0101011", Format::S).with_latency(RIGHTS_DISTANCE).gating_memory();
 
 /// Each instruction, the lowest mode that may use it, and its meaning. rs1 names the key.
 #[rustfmt::skip]
@@ -64,7 +61,7 @@ fn done(action: impl FnOnce()) -> Result<Effect, Trap> {
 }
 
 fn value(value: u64) -> Result<Effect, Trap> {
-    Ok(Effect { value, ..Effect::default() })
+    Ok(Effect::value(value))
 }
 
 fn word_of(key: Pkey) -> usize {
@@ -150,7 +147,7 @@ impl Mechanism<Rv64> for SealPk {
         true
     }
 
-    fn check_access(&mut self, _: u64, tag: u16, access: Access) -> Verdict {
+    fn check_access(&mut self, Accessing { tag, kind: access, .. }: Accessing<Rv64>) -> Verdict {
         let (pkr, key) = (self.unit.pkr(), Pkey::from_bits(tag.into()));
         self.used |= tag != 0;
         if access.reads() && !pkr.can_read(key) || access.writes() && !pkr.can_write(key) {
@@ -173,6 +170,13 @@ impl Mechanism<Rv64> for SealPk {
 
     fn is_used(&self) -> bool {
         self.used
+    }
+
+    fn registers(&self) -> Vec<(String, u64)> {
+        let rows = (0..32).map(|row| (format!("pkr{row}"), self.unit.pkr().row(Pkey::from_bits(32 * row))));
+        let seals = (0..16).map(|word| (format!("seal{word}"), self.unit.seal_word(word)));
+        let latches = [("seal_start".into(), self.unit.seal_start()), ("seal_end".into(), self.unit.seal_end())];
+        rows.chain(seals).chain(latches).collect()
     }
 
     fn save(&self) -> Vec<u64> {

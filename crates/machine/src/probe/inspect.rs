@@ -1,0 +1,103 @@
+//! What the command needs of a machine beyond its public methods.
+
+use loader::{Isa, Location};
+use report::{Commit, Profile, ProfileRow};
+
+use super::{Probe, Wishes};
+use crate::machine::with;
+use crate::platform::{Core, Platform};
+use crate::profile::NO_SYMBOL;
+use crate::system::System;
+use crate::{Config, Machine};
+
+/// The `tollgate` crate does not export this, so it may change.
+pub trait Inspect {
+    /// Starts to record.
+    fn watch(&mut self, wishes: Wishes);
+
+    /// The instructions that have been recorded since the last call.
+    fn take_commits(&mut self) -> Vec<Commit>;
+
+    /// Where the cycles have gone, without source lines.
+    fn profile(&self) -> Profile;
+
+    /// The stages that a pipeline trace shows.
+    fn stages(&self) -> &'static [&'static str];
+
+    /// Makes each run stop at these addresses too, with the reason `Address`.
+    fn set_breakpoints(&mut self, addresses: &[u64]);
+
+    /// Its instruction set.
+    fn isa(&self) -> Isa;
+
+    /// How far above its linked addresses its program lies.
+    fn distance(&self) -> u64;
+
+    /// What its mechanisms show a debugger.
+    fn mechanism_registers(&self) -> Vec<(String, u64)>;
+
+    /// Whether a configuration has a user's own mechanism.
+    fn is_extended(config: &Config) -> bool {
+        config.has_additions()
+    }
+}
+
+impl<P: Platform> System<P> {
+    pub(crate) fn locate(&self, pc: u64) -> Option<Location<'_>> {
+        self.program_symbols.nearest(pc).or_else(|| self.symbols.nearest(pc))
+    }
+
+    fn exact_profile(&self, probe: &Probe) -> Profile {
+        let name = |pc| self.locate(pc).map_or(NO_SYMBOL, |found| found.symbol.name).to_owned();
+        let rows = probe.cycles.iter().map(|(&(pc, cause, owner), &cycles)| ProfileRow {
+            function: name(pc),
+            address: self.locate(pc).map(|found| found.symbol.virtual_address + found.offset),
+            source: None,
+            cause: cause.name(),
+            owner: self.owners.names().find(|known| known.0 == owner).map_or("", |known| known.1).into(),
+            cycles,
+        });
+        let stacks = probe.stacks.all(|pc| self.locate(pc).map_or(u64::MAX, |found| pc - found.offset));
+        let stacks = stacks.into_iter().map(|(stack, cycles)| (stack.into_iter().map(name).collect(), cycles));
+        Profile { rows: rows.collect(), stacks: stacks.collect() }
+    }
+
+    fn facts(&self) -> (Isa, &'static [&'static str]) {
+        (P::ISA, P::Core::STAGES)
+    }
+}
+
+impl Inspect for Machine {
+    fn watch(&mut self, wishes: Wishes) {
+        with!(&mut self.0, |system| system.probe = Some(Probe { wishes, ..Probe::default() }.into()));
+    }
+
+    fn take_commits(&mut self) -> Vec<Commit> {
+        with!(&mut self.0, |system| system.probe.as_mut().map(|probe| std::mem::take(&mut probe.commits)))
+            .unwrap_or_default()
+    }
+
+    fn profile(&self) -> Profile {
+        with!(&self.0, |system| system.probe.as_ref().map(|probe| system.exact_profile(probe))).unwrap_or_default()
+    }
+
+    fn stages(&self) -> &'static [&'static str] {
+        with!(&self.0, |system| system.facts().1)
+    }
+
+    fn set_breakpoints(&mut self, addresses: &[u64]) {
+        with!(&mut self.0, |system| system.breakpoints = addresses.into());
+    }
+
+    fn isa(&self) -> Isa {
+        with!(&self.0, |system| system.facts().0)
+    }
+
+    fn distance(&self) -> u64 {
+        with!(&self.0, |system| system.symbols.distance())
+    }
+
+    fn mechanism_registers(&self) -> Vec<(String, u64)> {
+        with!(&self.0, |system| system.cpu.mechanisms().flat_map(|mechanism| mechanism.registers()).collect())
+    }
+}
