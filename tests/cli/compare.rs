@@ -103,6 +103,6 @@ fn cc_names_what_it_cannot_do() {
     ];
     cases.into_iter().for_each(|(arguments, words)| folder.fails(&format!("cc {arguments}"), 125, &[words]));
     folder.fails("cc -- true a.c", 2, &["--protect"]);
-    folder.run("cc --protect regvault-ra -- echo -E a.c").success().stdout("a.c\n");
+    folder.run("cc --protect regvault-ra -- echo -E a.c").success().stdout("a.c -D__rand__=\n");
     folder.run("cc --protect regvault-ra -- false --version").code(1);
 }

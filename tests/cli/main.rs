@@ -5,6 +5,8 @@ mod common;
 
 mod compare;
 mod linux;
+mod records;
+mod sweep;
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -292,14 +294,9 @@ fn wrong_usage_is_2() {
 #[test]
 fn reserved_names_say_that_they_are_not_supported_yet() {
     let folder = Folder::new();
-    let help = stdout(&folder.run("--help").success());
-    folder.fails("sweep p.toml --out o", 125, &["not supported yet"]);
-    assert!(!help.contains("  sweep "));
     folder.fails("reproduce ummu --out o", 125, &["ummu", "not supported yet"]);
     folder.fails("reproduce other --out o", 125, &["no paper `other`", "regvault"]);
-    folder.fails("seven.elf --what-if regvault-ra", 125, &["--what-if", "not supported yet"]);
     folder.fails("cc --protect ummu -- gcc -c a.c", 125, &["ummu", "not supported yet"]);
-    assert!(!help.contains("--what-if"));
 }
 
 #[test]

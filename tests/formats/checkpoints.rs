@@ -1,4 +1,4 @@
-//! Checkpoints of the two example kernels after 100,000 instructions, and of the two guests in this folder.
+//! Checkpoints of the two example kernels after 100,000 instructions, and of the guests in this folder.
 
 use std::collections::BTreeMap;
 use std::io::Read;
@@ -32,6 +32,7 @@ fn version_1_checkpoints_open_whole_and_run_to_their_ends() {
         ("rocket", 0, "kernel: every attack was caught\n"),
         ("cortex-a55", 0, "kernel: every attack was caught\n"),
         ("program", 7, "mapped signal queued thread\n"),
+        ("keys", 139, "kept\n"),
         ("kernel", 0, "written\n"),
     ];
     for (name, code, ending) in samples {

@@ -8,6 +8,7 @@ mod accuracy;
 mod api;
 mod cases;
 mod checkpoints;
+mod extensions;
 mod invariants;
 mod linux;
 mod mechanisms;
@@ -15,6 +16,7 @@ mod owners;
 mod random;
 mod regions;
 mod stuck;
+mod what_if;
 
 const TIMED: &str = "engine.functional=false";
 const FUNCTIONAL: &str = "engine.functional=true";

@@ -2,6 +2,7 @@
 //! `guests` and the list of AArch64 encodings.
 
 mod aarch64;
+mod answers;
 mod check;
 mod files;
 mod guest;
@@ -16,6 +17,7 @@ mod sealpk;
 mod speed;
 mod tools;
 mod validate;
+mod what_if;
 
 use clap::Parser;
 use guests::{debian, third_party};
@@ -38,6 +40,10 @@ enum Task {
     Regvault(regvault::Options),
     /// Check SealPK's system calls and shadow stacks, with and without its kernel (needs cross compilers, clang and QEMU)
     Sealpk(sealpk::Options),
+    /// Compare the estimates of `--what-if` with really protected builds (needs what `simulate reproduce` does)
+    WhatIf(what_if::Options),
+    /// Check sweeps, pages, the debugger and the example mechanisms with the real tools (needs Slurm, Chromium and gdb)
+    Answers(answers::Options),
     /// Write one random program
     Random(random::Options),
 }
@@ -54,6 +60,8 @@ pub fn run() -> anyhow::Result<()> {
         Task::Linux(options) => linux::run(&options),
         Task::Regvault(options) => regvault::run(&options),
         Task::Sealpk(options) => sealpk::run(&options),
+        Task::WhatIf(options) => what_if::run(&options),
+        Task::Answers(options) => answers::run(&options),
         Task::Random(options) => random::run(&options),
     }
 }

@@ -2,9 +2,9 @@
 
 use config::Settings;
 use core_isa::riscv::{Exception, Hart, Options, Rv64, Trap};
-use core_isa::{Blocks, Counter, Isa, Mechanism, Ram, Shortcuts, Verdict, Why};
-use mmu::{Access, Pte};
-use timing::{Flags, Owners};
+use core_isa::{Accessing, Blocks, Counter, Isa, Jump, Mechanism, Ram, Shortcuts, Verdict, Why};
+use mmu::Pte;
+use timing::Owners;
 
 const RAM: u64 = 0x8000_0000;
 const ECALL: u32 = 0x73;
@@ -50,17 +50,17 @@ impl Mechanism<Rv64> for ShadowStack {
         vec![WRONG_RETURN]
     }
 
-    fn hooks(&self) -> Flags {
-        Flags::CALL | Flags::RETURN
+    fn watches_jumps(&self) -> bool {
+        true
     }
 
-    fn before_jump(&mut self, kind: Flags, link: u64, target: u64) -> Result<(), Trap> {
-        if kind == Flags::CALL {
+    fn before_jump(&mut self, Jump { is_call, link, target, .. }: Jump<Rv64>) -> Result<u64, Trap> {
+        if is_call {
             self.0.push(link);
         } else if self.0.pop_if(|expected| *expected == target).is_none() {
             return Err(Trap::new(WRONG_RETURN, target));
         }
-        Ok(())
+        Ok(0)
     }
 
     fn counters(&self, _: u64) -> Vec<Counter> {
@@ -122,7 +122,7 @@ impl Mechanism<Rv64> for Watcher {
         true
     }
 
-    fn check_access(&mut self, address: u64, tag: u16, _: Access) -> Verdict {
+    fn check_access(&mut self, Accessing { address, tag, .. }: Accessing<Rv64>) -> Verdict {
         assert_eq!(tag, 5);
         self.1.push(address);
         self.0

@@ -54,14 +54,21 @@ pub(crate) fn parse(bytes: &[u8], role: Role) -> Result<Image<'_>, LoadError> {
     if entry % isa.instruction_alignment() != 0 {
         return Err(LoadError::MisalignedEntry(entry));
     }
-    let symbols = file.symbols(&segments)?;
+    let symbols = file.symbols(elf::SHT_SYMTAB, &segments)?;
     Ok(Image { isa, mode, is_linux, entry, segments, linking, symbols, code_ranges: crate::code_ranges(bytes)? })
 }
 
 /// The symbols of any ELF file, even one with nothing to load.
 pub(crate) fn symbols(bytes: &[u8]) -> Result<Symbols, LoadError> {
     identify(bytes)?;
-    File::parse(bytes)?.symbols(&[])
+    File::parse(bytes)?.symbols(elf::SHT_SYMTAB, &[])
+}
+
+/// Those of a shared library, at its linked addresses. One that is stripped still has those that it exports.
+pub fn library_symbols(bytes: &[u8]) -> Option<Symbols> {
+    let file = identify(bytes).and_then(|_| File::parse(bytes)).ok()?;
+    let tables = [elf::SHT_SYMTAB, elf::SHT_DYNSYM].into_iter();
+    tables.filter_map(|kind| file.symbols(kind, &[Segment::flat(0, 1 << 32, &[])]).ok()).find(|it| !it.is_empty())
 }
 
 /// Moves the segments together, so that the first is at `start`.
@@ -265,7 +272,7 @@ impl<'a> File<'a> {
     }
 
     /// A damaged table is an error: without `tohost`, a program would seem to hang.
-    fn symbols(&self, segments: &[Segment]) -> Result<Symbols, LoadError> {
+    fn symbols(&self, kind: elf::SectionType, segments: &[Segment]) -> Result<Symbols, LoadError> {
         let offset = self.header.e_shoff(Le);
         if offset == 0 || self.header.e_shentsize(Le) == 0 {
             return Ok(Symbols::default());
@@ -273,7 +280,7 @@ impl<'a> File<'a> {
         let size = u64::from(self.header.e_shnum(Le)) * size_of::<elf::SectionHeader64<Le>>() as u64;
         part(self.bytes, "the table of sections", offset, size)?;
         let sections = self.header.section_headers(Le, self.bytes).map_err(damaged)?;
-        let Some(table) = sections.iter().find(|section| section.sh_type(Le) == elf::SHT_SYMTAB) else {
+        let Some(table) = sections.iter().find(|section| section.sh_type(Le) == kind) else {
             return Ok(Symbols::default());
         };
         let names = sections.get(table.sh_link(Le) as usize).ok_or_else(|| damaged("its symbols have no names"))?;

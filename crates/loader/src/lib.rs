@@ -32,6 +32,7 @@ mod segment;
 mod symbols;
 mod text;
 
+pub use elf::library_symbols;
 pub use error::LoadError;
 pub use foreign::Foreign;
 pub use gzip::unpack;

@@ -1,5 +1,6 @@
 //! A machine of one platform: building it, and reaching into it.
 
+use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub(crate) struct System<P: Platform> {
     pub symbols: Symbols,
     /// Those of the program that a kernel runs.
     pub program_symbols: Symbols,
+    /// Those of a Linux program's libraries, each with where its code is, while cycles are being given to functions.
+    pub libraries: Vec<(Range<u64>, Symbols)>,
     pub owners: Owners,
     /// Those of the processor's mechanisms, in its order.
     pub kinds: Vec<MechanismKind<P::Isa>>,
@@ -97,6 +100,7 @@ impl<P: Platform> System<P> {
             settings: settings.clone(),
             symbols: Symbols::default(),
             program_symbols: Symbols::default(),
+            libraries: Vec::new(),
             owners,
             kinds,
             levels: Levels::default(),

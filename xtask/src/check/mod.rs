@@ -8,6 +8,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use crate::answers::Answers;
 use crate::linux::Linux;
 use crate::regvault::RegVault;
 use crate::runner::{self, Counts, LATENCY, Model, ModelOption, Run};
@@ -42,7 +43,7 @@ pub fn run(options: &Options) -> Result<()> {
         .try_for_each(tools::Tool::require)?;
     guest::picolibc()?;
     let checker = Checker { model: options.model.model()?, jobs: options.jobs.count() };
-    let checks: [(&str, Check); 13] = [
+    let checks: [(&str, Check); 14] = [
         ("riscv-tests", Checker::riscv_tests),
         ("example kernels", Checker::example),
         ("semihosting", Checker::semihosting),
@@ -56,6 +57,7 @@ pub fn run(options: &Options) -> Result<()> {
         ("Linux kernels", |checker| checker.linux().sample_boots()),
         ("simulate cc", |checker| RegVault { model: &checker.model, jobs: checker.jobs }.sample()),
         ("SealPK", |checker| SealPk { model: &checker.model, jobs: checker.jobs, kernel: None }.all(&["-O2"])),
+        ("gdb and profiles", |checker| Answers { model: &checker.model }.sample()),
     ];
     tools::report(checks.into_iter().map(|(name, check)| (name.into(), check(&checker))))
 }

@@ -43,8 +43,12 @@ pub trait Inspect {
 }
 
 impl<P: Platform> System<P> {
+    /// The function that an address is in.
     pub(crate) fn locate(&self, pc: u64) -> Option<Location<'_>> {
-        self.program_symbols.nearest(pc).or_else(|| self.symbols.nearest(pc))
+        let library =
+            self.libraries.iter().filter(|(addresses, _)| addresses.contains(&pc)).map(|(_, symbols)| symbols);
+        let found = library.chain([&self.program_symbols, &self.symbols]).find_map(|symbols| symbols.nearest(pc));
+        found.filter(|it| it.symbol.size == 0 || it.offset < it.symbol.size)
     }
 
     fn exact_profile(&self, probe: &Probe) -> Profile {
@@ -58,7 +62,10 @@ impl<P: Platform> System<P> {
             cycles,
         });
         let stacks = probe.stacks.all(|pc| self.locate(pc).map_or(u64::MAX, |found| pc - found.offset));
-        let stacks = stacks.into_iter().map(|(stack, cycles)| (stack.into_iter().map(name).collect(), cycles));
+        let stacks = stacks.into_iter().map(|(mut stack, cycles)| {
+            stack.dedup_by(|one, other| *one == u64::MAX && *other == u64::MAX);
+            (stack.into_iter().map(name).collect(), cycles)
+        });
         Profile { rows: rows.collect(), stacks: stacks.collect() }
     }
 

@@ -84,6 +84,13 @@ impl<P: Platform> Guest for System<P> {
             let mut ranges = loader::code_ranges(file).unwrap_or_default();
             ranges.retain(|it| addresses.contains(&it.addresses.start.wrapping_add(distance)));
             self.own_loaded(&ranges, distance);
+            if (self.profile.is_some() || self.probe.is_some())
+                && let Some(mut symbols) = loader::library_symbols(file)
+            {
+                symbols.shift(distance);
+                self.libraries.retain(|(known, _)| known.end <= addresses.start || addresses.end <= known.start);
+                self.libraries.push((addresses, symbols));
+            }
         }
     }
 
