@@ -31,8 +31,10 @@ const LMBENCH: [(&str, &str); 14] = [
     ("fork", "lat_proc -N 1 fork"),
     ("exec", "lat_proc -N 1 exec"),
 ];
-/// The last two spare lmbench its calibration.
-const VARIABLES: [&str; 3] = ["PATH=/bin", "TIMING_O=0", "LOOP_O=0"];
+/// The last three spare lmbench its calibration, and have it time each test for 2 million cycles.
+const VARIABLES: [&str; 4] = ["PATH=/bin", "TIMING_O=0", "LOOP_O=0", "ENOUGH=20000"];
+/// `lat_pipe` runs for a whole second whatever it is told, so the Cortex-A55's clock is Rocket's. No latency in cycles depends on it.
+const SETTINGS: [(&str, &str); 2] = [("engine.fast_forward", "true"), ("core.frequency", "100MHz")];
 
 /// The paper's overheads, where its text gives them.
 fn published(is_rocket: bool, suite: usize, configuration: &str) -> Option<f64> {
@@ -71,7 +73,7 @@ struct Core<'a> {
 
 impl Core<'_> {
     fn trial(&self, kernel: &Path, layout: u64, setting: Option<(&'static str, String)>) -> Trial {
-        let settings = [("engine.fast_forward", "true".into())].into_iter().chain(setting).collect();
+        let settings = SETTINGS.map(|(key, value)| (key, value.into())).into_iter().chain(setting).collect();
         Trial { file: kernel.join(format!("layouts/{layout}")), launch: self.launch.clone(), settings, region: None }
     }
 
@@ -136,8 +138,6 @@ fn experiments(bench: &Bench, target: &Target, table: &mut Table) -> Result<()> 
     let (folder, mut launch, is_rocket) = (benchmarks(target)?, Launch::default(), target.name == RISCV64.name);
     (launch.run, launch.initrd) = (Some(folder.join("system")), Some(fs::read(folder.join("root.cpio"))?));
     (launch.arguments, launch.env) = (LMBENCH.map(|test| test.1.into()).into(), VARIABLES.map(Into::into).into());
-    // It times each test for this many microseconds: 2 or 4 million cycles.
-    launch.env.push(if is_rocket { "ENOUGH=20000" } else { "ENOUGH=2000" }.into());
     let core = Core { bench, name: if is_rocket { "rocket" } else { "cortex-a55" }, launch };
     let build = |protection| kernel(target, protection, &bench.simulate, bench.jobs);
 

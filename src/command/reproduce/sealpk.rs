@@ -21,13 +21,10 @@ fn region(outcome: &Outcome) -> Result<&Region> {
     outcome.report.regions.first().context("the region was never entered")
 }
 
-/// Without CoreMark's lines about time.
+/// Without CoreMark's and Dhrystone's lines about time.
 fn results(outcome: &Outcome) -> Vec<&str> {
-    outcome
-        .output
-        .lines()
-        .filter(|line| !["Total t", "Iterations/Sec"].iter().any(|start| line.starts_with(start)))
-        .collect()
+    const TIMES: [&str; 5] = ["Total t", "Iterations/Sec", "CoreMark 1.0", "Microseconds for", "Dhrystones per"];
+    outcome.output.lines().filter(|line| !TIMES.iter().any(|start| line.starts_with(start))).collect()
 }
 
 /// A program's `main` in each layout, by itself or on a kernel.
