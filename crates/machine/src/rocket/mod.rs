@@ -73,7 +73,7 @@ impl Platform for RocketBoard {
         "To end a run, write 0x5555 to the test finisher at 0x100000, or use `tohost` or semihosting";
 
     fn keys() -> Vec<Key> {
-        let kernel = kernel_keys(["211", "1153", "2510", "6646", "1376", "5341", "11321"]);
+        let kernel = kernel_keys(["210", "1148", "2540", "6833", "1399", "5332", "8167"]);
         [keys::RUN, &[keys::FREQUENCY], core::KEYS, hosting::KEYS, &kernel, what_if::KEYS, keys::ENGINE].concat()
     }
 

@@ -56,6 +56,8 @@ pub(crate) struct State<P: Platform> {
     ciphers: Option<[Box<dyn Mechanism<P::Isa>>; 2]>,
     /// The stack pointer of each entry on the shadow stack.
     entries: Vec<u64>,
+    /// The highest address that one has had.
+    deepest: u64,
     /// What the kernel is still to do for a shadow stack's runtime.
     setup: Option<Work>,
 }
@@ -114,7 +116,7 @@ impl<P: Platform> System<P> {
             routines: sites.map(|site| P::Isa::routine(protection, site)),
             push_owner: owners.map_or(Owner::NONE, |owners| owners[Part::Push as usize]),
             bits: Vec::new(),
-            state: State { at: None, ciphers, entries: Vec::new(), setup },
+            state: State { at: None, ciphers, entries: Vec::new(), deepest: 0, setup },
         }));
         self.warnings.push(format!("these cycles are an estimate for {name}, which the guest was not built with"));
         Ok(())

@@ -36,6 +36,7 @@ impl<P: Platform> System<P> {
         // Frames that `longjmp` or another thread has left behind are dropped.
         entries.truncate(entries.partition_point(|&other| other > stack));
         let entry = SHADOW_STACK + ENTRY_SIZE * (entries.len() as u64 + 1);
+        what_if.state.deepest = what_if.state.deepest.max(entry);
         entries.extend((site == Site::Save && what_if.state.ciphers.is_none()).then_some(stack));
 
         let (goes_before, is_far) = (self.listing(at.0).goes_before(site), !self.listing(at.0).is_near(at.1));
@@ -81,8 +82,9 @@ impl<P: Platform> System<P> {
                 self.time_steps(what_if, &steps, routine, address, visit);
                 what_if.routines[visit.site as usize] = steps;
             } else if act == Act::Protect {
-                // The first page of a shadow stack has a neighbour on one side only.
-                let splits = if visit.entry - SHADOW_STACK < PAGE_SIZE { 1 } else { 2 };
+                // Its page splits off from each neighbour that has been used.
+                let (page, deepest) = (visit.entry / PAGE_SIZE, what_if.state.deepest / PAGE_SIZE);
+                let splits = u64::from(page > SHADOW_STACK / PAGE_SIZE) + u64::from(page < deepest);
                 self.invalidate(Stale::Page(visit.entry));
                 self.charge_work(
                     Work::default(),

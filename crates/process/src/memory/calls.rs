@@ -193,7 +193,8 @@ impl Kernel<'_> {
     }
 
     fn change_areas(&mut self, parts: &[(u64, Area)], change: impl Fn(Area) -> Area) {
-        let count = self.space.areas.0.len();
+        let ends = parts.first().zip(parts.last()).map_or([0; 2], |(first, last)| [first.0, last.1.end]);
+        let before = ends.map(|end| self.space.areas.0.contains_key(&end));
         for &(start, old) in parts {
             let area = change(old);
             self.space.areas.insert(start, area);
@@ -203,7 +204,13 @@ impl Kernel<'_> {
             });
         }
         self.forget_keys(parts);
-        self.work.splits += self.space.areas.0.len().abs_diff(count) as u64;
+        let neighbours = [ends[0].wrapping_sub(PAGE_SIZE), ends[1]];
+        for ((end, was_edge), neighbour) in ends.into_iter().zip(before).zip(neighbours) {
+            // Linux does not join anonymous memory that is in use to some that never was, so that split is not made again.
+            let is_used = self.space.areas.at(neighbour).is_some_and(|area| area.file.is_some())
+                || self.space.tables.get(self.guest, neighbour).is_some();
+            self.work.splits += u64::from(was_edge != self.space.areas.0.contains_key(&end) && is_used);
+        }
     }
 
     pub(crate) fn mremap(&mut self, address: u64, old_length: u64, length: u64, flags: u32, target: u64) -> Result {
