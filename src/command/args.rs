@@ -189,6 +189,9 @@ pub struct RunOptions {
     /// shadow-inline, shadow-func, shadow-sealpk-wr, shadow-sealpk and shadow-mprotect
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     pub what_if: Vec<String>,
+    /// Average each estimate over this many placements of the code [default: up to 32, and fewer for a long run]
+    #[arg(long, value_name = "N", requires = "what_if", value_parser = clap::value_parser!(u16).range(1..=1000))]
+    pub placements: Option<u16>,
     /// Wait for gdb on this port of 127.0.0.1; 0 takes a free one
     #[arg(long, value_name = "PORT")]
     pub gdb: Option<u16>,

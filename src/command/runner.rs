@@ -56,6 +56,7 @@ pub fn progress(runs: usize) -> Result<ProgressBar> {
 }
 
 /// What all runs share.
+#[derive(Clone)]
 pub struct Runner<'a> {
     pub config: Config,
     pub launch: Launch,

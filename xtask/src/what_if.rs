@@ -13,6 +13,7 @@ use crate::files;
 use crate::runner::{Model, ModelOption};
 use crate::tools::{self, JobsOption};
 
+const MOST_LAYOUTS: u64 = 48;
 const PROTECTIONS: [&str; 6] =
     ["regvault-ra", "shadow-inline", "shadow-func", "shadow-sealpk-wr", "shadow-sealpk", "shadow-mprotect"];
 
@@ -59,9 +60,13 @@ impl Row {
         Ok(Row { estimate, real: (percent, number(&real["interval"][1])? - percent), name })
     }
 
-    /// The error over what is allowed: one point, or a tenth of the overhead.
+    /// One point, or a tenth of the overhead.
+    fn allowed(&self) -> f64 {
+        (self.real.0 / 10.0).max(1.0)
+    }
+
     fn share(&self) -> f64 {
-        (self.estimate - self.real.0).abs() / (self.real.0 / 10.0).max(1.0)
+        (self.estimate - self.real.0).abs() / self.allowed()
     }
 }
 
@@ -87,26 +92,32 @@ impl Checker<'_> {
     fn program(&self, target: &Target, program: &Program) -> Result<Vec<Row>> {
         let (folder, protections) =
             (tempfile::tempdir()?, &PROTECTIONS[..if target.name == RISCV64.name { 6 } else { 1 }]);
-        for protection in protections.iter().chain(&["none"]) {
+        let lay_out = |protection: &str, count: u64| {
             let (built, side) = (
                 program.build(target, protection, &self.simulate)?,
                 files::create_folder(folder.path().join(protection))?,
             );
-            (1..=LAYOUTS).try_for_each(|seed| {
-                link(target, &self.simulate, &built, seed, "-pie", &side.join(seed.to_string()))
-            })?;
-        }
+            let mut missing =
+                (1..=count).map(|seed| (seed, side.join(seed.to_string()))).filter(|(_, elf)| !elf.exists());
+            missing.try_for_each(|(seed, elf)| link(target, &self.simulate, &built, seed, "-pie", &elf))
+        };
+        lay_out("none", LAYOUTS)?;
         let run = |words: &[&str]| {
             json(self.model.command().current_dir(&folder).args(words).args(["--roi", "main"]), program.arguments)
         };
         let priced = run(&["none/1", "--set", "what_if.code=program", "--what-if", &protections.join(",")])?;
         let row = |&protection: &&str| {
-            let real = run(&["compare", "none", protection, "--jobs", "1"])?;
-            Row::new(
-                format!("{}, {protection}", program.name),
-                &priced["what_if"][protection]["regions"]["main"],
-                &real["regions"]["main"],
-            )
+            let compare = |count| {
+                lay_out("none", count).and_then(|()| lay_out(protection, count))?;
+                let real = run(&["compare", "none", protection, "--jobs", "1"])?;
+                Row::new(
+                    format!("{}, {protection}", program.name),
+                    &priced["what_if"][protection]["regions"]["main"],
+                    &real["regions"]["main"],
+                )
+            };
+            // The figure to meet must be surer than the error that is allowed.
+            compare(LAYOUTS).and_then(|row| if row.real.1 > row.allowed() { compare(MOST_LAYOUTS) } else { Ok(row) })
         };
         protections.iter().map(row).collect()
     }

@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::comparison::{region, signed};
 use crate::screen::{printable, thousands, wrap};
-use crate::{Map, Mechanism, Overhead, Report};
+use crate::{Map, Mechanism, Overhead, Report, ratio, relative_change};
 
 pub(crate) const LEFT_OUT: &str = "These are estimates. They leave out what a compiler would do differently around the added \
-    instructions, and a kernel's work for keys; and they rest on this one layout.";
+    instructions, where a real build would have its data, and a kernel's work for keys. An interval is over placements of the \
+    code; without one, placement alone may move a figure by 3 points.";
 
 /// The estimate for one protection.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -20,13 +21,17 @@ pub struct Estimate {
     pub cycles: u64,
     /// What that adds, as a percentage of the plain run's.
     pub percent: f64,
+    /// Where that lies for the mean over all placements of the code, with 95% confidence; `None` with only one.
+    pub interval: Option<[f64; 2]>,
+    /// How many were run.
+    pub placements: usize,
     /// The part of the added cycles that mechanisms own.
     pub direct_cycles: i64,
     /// The rest.
     pub indirect_cycles: i64,
     /// That rest by cause.
     pub causes: Map<i64>,
-    /// The mechanisms of the priced run, with their counters.
+    /// The mechanisms of the first priced run, with their counters.
     pub mechanisms: Map<Mechanism>,
     /// The same estimate for each region's name.
     #[serde(skip_serializing_if = "Map::is_empty")]
@@ -34,14 +39,39 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// From the plain run and the priced one.
-    pub fn new(plain: &Report, priced: &Report) -> Estimate {
-        let Overhead { percent, direct_cycles, indirect_cycles, causes, .. } = Overhead::of(&[plain], &[priced]);
+    /// From the plain run, and for each placement a run without the protection and one with it.
+    #[doc(hidden)]
+    pub fn new(plain: &Report, sides: [&[Report]; 2]) -> Estimate {
+        let [baselines, priced] = sides.map(|side| side.iter().collect::<Vec<_>>());
+        let Overhead { cycles: added, direct_cycles, indirect_cycles, causes, .. } = Overhead::of(&baselines, &priced);
+        let (percent, placements) = (ratio(100.0 * added as f64, plain.cycles as f64), priced.len());
+        let growth = |(before, after): (&&Report, &&Report)| {
+            1.0 + ratio(after.cycles as f64 - before.cycles as f64, plain.cycles as f64)
+        };
+        let half =
+            relative_change(&vec![1.0; placements], &Vec::from_iter(baselines.iter().zip(&priced).map(growth))).1;
+        let of_region = |name: String| {
+            let [baselines, priced] =
+                sides.map(|side| side.iter().map(|run| region(run, &name)).collect::<Option<Vec<_>>>());
+            Some((Estimate::new(&region(plain, &name)?, [&baselines?, &priced?]), name))
+        };
         let names: Map<()> = plain.regions.iter().map(|region| (region.name.clone(), ())).collect();
-        let of_region = |name: String| Some((Estimate::new(&region(plain, &name)?, &region(priced, &name)?), name));
-        let regions = names.into_keys().filter_map(of_region).map(|(estimate, name)| (name, estimate)).collect();
-        let (cycles, mechanisms) = (priced.cycles, priced.mechanisms.clone());
-        Estimate { cycles, percent, direct_cycles, indirect_cycles, causes, mechanisms, regions }
+        Estimate {
+            cycles: plain.cycles.saturating_add_signed(added),
+            percent,
+            interval: half.map(|half| [percent - half, percent + half]),
+            placements,
+            direct_cycles,
+            indirect_cycles,
+            causes,
+            mechanisms: priced[0].mechanisms.clone(),
+            regions: names.into_keys().filter_map(of_region).map(|(estimate, name)| (name, estimate)).collect(),
+        }
+    }
+
+    /// Half its interval.
+    pub fn margin(&self) -> Option<f64> {
+        self.interval.map(|[low, high]| (high - low) / 2.0)
     }
 }
 
@@ -50,15 +80,12 @@ pub(crate) fn table(f: &mut Formatter<'_>, estimates: &Map<Estimate>) -> fmt::Re
     if estimates.is_empty() {
         return Ok(());
     }
-    writeln!(f, "\n{:<19}{:>16}{:>12}{:>16}{:>16}", "What if", "cycles", "overhead", "direct", "indirect")?;
+    writeln!(f, "\n{:<17}{:>15}{:>11}{:9}{:>14}{:>14}", "What if", "cycles", "overhead", "", "direct", "indirect")?;
     let mut row = |name: &str, it: &Estimate| {
         let (cycles, percent) = (thousands(it.cycles), format!("{:+.2}%", it.percent));
-        writeln!(
-            f,
-            "{name:<19.19}{cycles:>16}{percent:>12}{:>16}{:>16}",
-            signed(it.direct_cycles),
-            signed(it.indirect_cycles)
-        )
+        let margin = it.margin().map_or(String::new(), |margin| format!(" ± {margin:.2}"));
+        let [direct, indirect] = [it.direct_cycles, it.indirect_cycles].map(signed);
+        writeln!(f, "{name:<17.17}{cycles:>15}{percent:>11}{margin:9}{direct:>14}{indirect:>14}")
     };
     for (name, estimate) in estimates {
         row(name, estimate)?;

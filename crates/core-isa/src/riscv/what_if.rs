@@ -130,6 +130,7 @@ impl Encoding for Rv64 {
     fn steps(protection: Protection, site: Site, is_far: bool) -> Vec<Step> {
         let call = if is_far { FAR_CALL } else { NEAR_CALL };
         match (protection, site) {
+            (Protection::None, _) => Vec::new(),
             (Protection::RegVault, _) => steps(&[CIPHERS[site as usize]]),
             (Protection::Inline, Site::Save) => steps(&[RESERVE, STORE]),
             (Protection::Inline, Site::Restore) => steps(&[POP]),
@@ -140,7 +141,7 @@ impl Encoding for Rv64 {
 
     fn routine(protection: Protection, site: Site) -> Vec<Step> {
         match (protection, site) {
-            (Protection::RegVault | Protection::Inline, _) => Vec::new(),
+            (Protection::None | Protection::RegVault | Protection::Inline, _) => Vec::new(),
             (_, Site::Restore) => steps(&[POP, RET]),
             (Protection::Func, _) => steps(&[RESERVE, STORE, RET]),
             (Protection::SealPkWr, _) => steps(&[RESERVE, KEY, WRPKR_ZERO, STORE, WRPKR_CLOSED, RET]),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use timing::LINE_SIZE;
 
-use super::{Act, Part, Protection, Site, Step, sites};
+use super::{Act, Part, Protection, Recipe, Site, Step, sites};
 use crate::Isa;
 
 /// A direct call surely reaches the routines from this much of the guest's code.
@@ -36,7 +36,7 @@ pub struct Listing {
     added: Vec<(Range<u32>, Part)>,
     /// Where the copy has the routine of each kind of site.
     routines: [u32; 2],
-    protection: Protection,
+    recipe: Recipe,
 }
 
 #[derive(Clone, Copy)]
@@ -89,20 +89,17 @@ fn sweep<I: Isa>(code: &[u8], anchor: usize) -> Vec<Instruction> {
 
 impl Listing {
     /// The copy goes to `base`.
-    pub(super) fn new<I: Isa>(
-        protection: Protection,
-        start: u64,
-        original: Vec<u8>,
-        anchor: u64,
-        base: u64,
-    ) -> Listing {
+    pub(super) fn new<I: Isa>(recipe: Recipe, start: u64, original: Vec<u8>, anchor: u64, base: u64) -> Listing {
         let mut all = sweep::<I>(&original, anchor.wrapping_sub(start) as usize);
+        if recipe.protection == Protection::None {
+            all.iter_mut().for_each(|one| one.site = None);
+        }
         let (places, sites, added, copy) =
             (vec![0; original.len() / 2 + 1], FxHashMap::default(), Vec::new(), Vec::new());
-        let mut it = Listing { start, base, original, copy, places, sites, added, routines: [0; 2], protection };
+        let mut it = Listing { start, base, original, copy, places, sites, added, routines: [0; 2], recipe };
         for site in [Site::Save, Site::Restore] {
             it.routines[site as usize] = it.copy.len() as u32;
-            it.add::<I>(&I::routine(protection, site), site);
+            it.add::<I>(&I::routine(recipe.protection, site), site);
         }
         it.copy.resize(it.copy.len().next_multiple_of(LINE_SIZE as usize), 0);
         // A short branch that no longer reaches grows, as under an assembler, and that may put others out of reach.
@@ -129,8 +126,10 @@ impl Listing {
             self.places[one.at as usize / 2 + 1..][..length / 2 - 1].fill(next | INSIDE);
             next += u32::from(one.size) + one.site.map_or(0, |site| size_of_steps::<I>(&self.steps::<I>(one.at, site)));
             // Where code lies in its word moves Rocket's cycles by as much as a protection does, so it keeps its place.
-            if (next ^ (one.at + length as u32)) & 2 != 0 && I::role(one.bits).is_barrier() {
-                next += 2;
+            let role = I::role(one.bits);
+            if role.is_barrier() {
+                next += (next ^ (one.at + length as u32)) & 2;
+                next += if role.offset.is_none() { self.recipe.gap(self.start + u64::from(one.at)) } else { 0 };
             }
         }
         let end = all.last().map_or(0, |last| last.at as usize + size::<I>(last.bits));
@@ -138,12 +137,12 @@ impl Listing {
     }
 
     fn steps<I: Isa>(&self, at: u32, site: Site) -> Vec<Step> {
-        I::steps(self.protection, site, at as usize > NEAR)
+        I::steps(self.recipe.protection, site, at as usize > NEAR)
     }
 
     /// Whether a site's steps go before its instruction.
     pub fn goes_before(&self, site: Site) -> bool {
-        self.protection == Protection::RegVault && site == Site::Save
+        self.recipe.protection == Protection::RegVault && site == Site::Save
     }
 
     fn push(&mut self, bits: u32, size: usize) {

@@ -11,7 +11,7 @@ mod space;
 
 use crate::{Cpu, Isa};
 pub use listing::{Listing, Place};
-pub use protection::{Act, Part, Protection, Step};
+pub use protection::{Act, Part, Protection, Recipe, Step};
 pub use sites::{Role, Site};
 pub use space::{Space, is_copy};
 

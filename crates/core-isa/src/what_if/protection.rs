@@ -4,6 +4,8 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Protection {
+    /// The baseline for another placement.
+    None,
     RegVault,
     Inline,
     Func,
@@ -14,7 +16,8 @@ pub enum Protection {
 
 impl Protection {
     /// Each with its name, as `simulate cc` has it.
-    pub const ALL: [(&str, Protection); 6] = [
+    pub const ALL: [(&str, Protection); 7] = [
+        ("none", Protection::None),
         ("regvault-ra", Protection::RegVault),
         ("shadow-inline", Protection::Inline),
         ("shadow-func", Protection::Func),
@@ -23,6 +26,11 @@ impl Protection {
         ("shadow-mprotect", Protection::Mprotect),
     ];
 
+    /// Whether it is one of the five.
+    pub fn is_shadow_stack(self) -> bool {
+        !matches!(self, Protection::None | Protection::RegVault)
+    }
+
     /// The mechanism whose instructions it uses.
     pub fn mechanism(self) -> Option<&'static str> {
         match self {
@@ -30,6 +38,24 @@ impl Protection {
             Protection::SealPkWr | Protection::SealPk => Some("sealpk"),
             _ => None,
         }
+    }
+}
+
+/// What is done to the guest's code.
+#[derive(Clone, Copy, Debug)]
+pub struct Recipe {
+    /// What is added to it.
+    pub protection: Protection,
+    /// Unless it is zero, this chooses gaps between its functions.
+    pub placement: u64,
+}
+
+impl Recipe {
+    /// The gap behind a return at this address. One in four has one, of up to 31 words.
+    pub(super) fn gap(self, address: u64) -> u32 {
+        let mix = |word: u64| (word ^ word >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let random = (mix(mix(address) ^ mix(self.placement)) >> 57) as u32;
+        if self.placement != 0 && random < 32 { 4 * random } else { 0 }
     }
 }
 

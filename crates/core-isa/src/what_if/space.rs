@@ -7,7 +7,7 @@ use mmu::PAGE_SIZE;
 use rustc_hash::FxHashMap;
 use timing::{LINE_SIZE, Owner};
 
-use super::{Listing, Protection};
+use super::{Listing, Recipe};
 use crate::{Cpu, Isa};
 
 /// Those of a kernel's code, and of a program's. On RV64 they are physical too, and below RAM.
@@ -16,7 +16,7 @@ const ROOMS: [Range<u64>; 2] = [0x4000_0000..0x6000_0000, 0x6000_0000..0x8000_00
 const ALIGNMENT: u64 = 64 << 10;
 /// A listing reaches this far to each side of the address that it was made for.
 const REACH: u64 = 32 << 20;
-/// At most, a shadow stack makes code this many times longer.
+/// No code with gaps and a shadow stack is this many times longer, but for a run of returns.
 const GROWTH: u64 = 6;
 /// The most listings that a page remembers, as for several programs at one address.
 const MOST_RIVALS: usize = 8;
@@ -29,7 +29,7 @@ pub fn is_copy(address: u64) -> bool {
 
 /// All the copies of one guest.
 pub struct Space {
-    protection: Protection,
+    recipe: Recipe,
     /// Those of a shadow stack's parts.
     owners: Option<[Owner; 2]>,
     listings: Vec<Listing>,
@@ -45,10 +45,10 @@ pub struct Space {
 
 impl Space {
     /// An empty one.
-    pub fn new(protection: Protection, owners: Option<[Owner; 2]>) -> Self {
+    pub fn new(recipe: Recipe, owners: Option<[Owner; 2]>) -> Self {
         let (listings, by_base, by_page, files) = Default::default();
         let free = ROOMS.map(|room| room.start);
-        Space { protection, owners, listings, by_base, by_page, files, free, has_changed: false }
+        Space { recipe, owners, listings, by_base, by_page, files, free, has_changed: false }
     }
 
     /// Tells of code that has been mapped at an address.
@@ -83,10 +83,10 @@ impl Space {
         let (room, length) = (usize::from(is_user), code.len() as u64);
         if self.free[room] + 2 * ALIGNMENT + GROWTH * length > ROOMS[room].end {
             let files = std::mem::take(&mut self.files);
-            *self = Space { files, has_changed: true, ..Space::new(self.protection, self.owners) };
+            *self = Space { files, has_changed: true, ..Space::new(self.recipe, self.owners) };
         }
         let base = self.free[room].next_multiple_of(ALIGNMENT) + start % ALIGNMENT;
-        let listing = self.listings.push_mut(Listing::new::<I>(self.protection, start, code, anchor, base));
+        let listing = self.listings.push_mut(Listing::new::<I>(self.recipe, start, code, anchor, base));
         self.free[room] = listing.end();
         let index = self.listings.len() - 1;
         self.by_base.insert(base, index);

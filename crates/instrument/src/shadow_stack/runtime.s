@@ -48,8 +48,8 @@ __shadow_top:
 	.zero 8
 
 # The first page is read-only once it is filled: all the stacks' start, the key, its bit that disables writes, and the key of the
-# threads' destructor.
-	.section .bss.__shadow, "awG", @nobits, GROUP, comdat
+# threads' destructor. In .bss, that page's alignment would move all the program's variables, and so its misses.
+	.section .shadow_variables, "awG", @nobits, GROUP, comdat
 	.balign 4096
 .Lshadow_constants:
 	.zero 4096

@@ -6,7 +6,7 @@ mod steps;
 use std::ops::Range;
 
 use config::Key;
-use core_isa::what_if::{Encoding, Part, Protection, Site, Space, Step};
+use core_isa::what_if::{Encoding, Part, Protection, Recipe, Site, Space, Step};
 use core_isa::{Mechanism, StandIn};
 use process::Work;
 use timing::Owner;
@@ -19,13 +19,14 @@ use crate::software::{Software, USER};
 use crate::system::System;
 
 const NAMES: [&str; 7] = {
-    let [a, b, c, d, e, f] = Protection::ALL;
-    ["none", a.0, b.0, c.0, d.0, e.0, f.0]
+    let [a, b, c, d, e, f, g] = Protection::ALL;
+    [a.0, b.0, c.0, d.0, e.0, f.0, g.0]
 };
 
 keys! {
     KEYS:
     PROTECTION = Key::word("what_if.protection", "none", &NAMES, "Time the run as though it had been built with this");
+    PLACEMENT = Key::integer("what_if.placement", "0", 0, u64::MAX, "Unless it is 0, chooses gaps between that code's functions");
     CODE = Key::word(
         "what_if.code",
         "auto",
@@ -66,7 +67,12 @@ impl<P: Platform> System<P> {
     /// Call once the guest is loaded. `program` has the addresses of a Linux program's own file.
     pub(crate) fn start_what_if(&mut self, program: Option<Range<u64>>) -> Result<(), Error> {
         let name = self.settings.word(&PROTECTION);
-        let Some(&(_, protection)) = Protection::ALL.iter().find(|(known, _)| *known == name) else { return Ok(()) };
+        let protection =
+            Protection::ALL.iter().find(|(known, _)| *known == name).map_or(Protection::None, |found| found.1);
+        let placement = self.settings.integer(&PLACEMENT);
+        if (protection, placement) == (Protection::None, 0) {
+            return Ok(());
+        }
         let refuse = |why: &str| Err(Error::Config(format!("{name} cannot be priced {why}")));
         let (is_program, is_kernel) =
             (matches!(self.software, Software::Program(_)), matches!(self.software, Software::Kernel(_)));
@@ -86,7 +92,7 @@ impl<P: Platform> System<P> {
         let unit = protection.mechanism().map(|name| self.kinds.iter().find(|kind| kind.name == name).ok_or(name));
         if self.settings.bool(&FUNCTIONAL) {
             return refuse("without timing; leave out --functional");
-        } else if protection != Protection::RegVault && P::ISA != loader::Isa::Rv64 {
+        } else if protection.is_shadow_stack() && P::ISA != loader::Isa::Rv64 {
             return refuse("on AArch64, since the shadow stacks are for RV64; choose regvault-ra");
         } else if protection == Protection::Mprotect && is_kernel && levels[1] {
             return refuse("in a kernel, which makes no system calls; set what_if.code to user");
@@ -98,12 +104,12 @@ impl<P: Platform> System<P> {
             unit.stand_in(StandIn::Kernel, self.settings.integer(&SEED));
             [unit.clone(), unit]
         });
-        let owners = match Part::OWNERS.map(|name| ciphers.is_none().then(|| self.owners.register(name))) {
+        let owners = match Part::OWNERS.map(|name| protection.is_shadow_stack().then(|| self.owners.register(name))) {
             [Some(Some(push)), Some(Some(check))] => Some([push, check]),
             [None, None] => None,
             _ => return refuse("beside 255 other owners; declare fewer"),
         };
-        self.cpu.copies = Some(Space::new(protection, owners).into());
+        self.cpu.copies = Some(Space::new(Recipe { protection, placement }, owners).into());
         // It maps the stack, touches three pages and protects one. A key takes three more calls.
         let keyed = u64::from(protection.mechanism().is_some());
         let setup = Work { calls: 2 + 3 * keyed, mappings: 2 + keyed, faults: 3, splits: 2, ..Work::default() };
@@ -118,7 +124,7 @@ impl<P: Platform> System<P> {
             bits: Vec::new(),
             state: State { at: None, ciphers, entries: Vec::new(), deepest: 0, setup },
         }));
-        self.warnings.push(format!("these cycles are an estimate for {name}, which the guest was not built with"));
+        self.warnings.push(format!("these cycles are an estimate, for a build with what_if.protection = {name}"));
         Ok(())
     }
 }

@@ -71,7 +71,8 @@ impl Report {
         let functional = self.functional.then_some("timing was off, so these cycles say nothing about cost");
         self.warnings.iter().map(String::as_str).chain(functional).for_each(|warning| page.warn(warning));
         if !self.what_if.is_empty() {
-            let estimates = self.what_if.iter().map(|(name, it)| Bar::new(name, it.percent));
+            let estimates =
+                self.what_if.iter().map(|(name, it)| Bar { point: (it.percent, it.margin()), ..Bar::new(name, 0.0) });
             page.chart("What if it were protected", &Chart::Bars(PERCENT.into(), estimates.collect()));
             page.say(LEFT_OUT);
         }
