@@ -50,9 +50,7 @@ pub fn run(program: Program<'_>, options: &RunOptions) -> Result<i32> {
         }
     };
     json.into_iter().try_for_each(|json| json.write(report.to_json()))?;
-    pictures.draw(|| {
-        report.to_page(&path.and_then(Path::file_name).map_or("demo".into(), |name| name.to_string_lossy()))
-    })?;
+    pictures.draw(|| report.to_page(&path.map_or("demo".into(), |name| name.to_string_lossy())))?;
     Ok(report.exit.code)
 }
 

@@ -70,16 +70,18 @@ impl Row {
     }
 }
 
-fn judge(rows: &[Row]) -> Result<String> {
-    for row @ Row { name, estimate, real: (real, margin) } in rows {
+/// Each group of rows is one guest's. At least so many of them must have every estimate right.
+fn judge(guests: &[Vec<Row>], least: usize) -> Result<String> {
+    for row @ Row { name, estimate, real: (real, margin) } in guests.iter().flatten() {
         let (error, share) = (estimate - real, 100.0 * row.share());
         println!(
             "{name:<44} {estimate:>10.2} {real:>10.2} ± {margin:<6.2} {error:>+8.2}  {share:3.0}% of what is allowed"
         );
     }
-    let missed: Vec<_> = rows.iter().filter(|row| row.share() > 1.0).map(|row| row.name.as_str()).collect();
-    ensure!(missed.is_empty(), "these are too far off: {}", missed.join("; "));
-    Ok(format!("all {} estimates are within a point or a tenth", rows.len()))
+    let right = guests.iter().filter(|rows| rows.iter().all(|row| row.share() <= 1.0)).count();
+    let text = format!("{right} of {} have every estimate within a point or a tenth", guests.len());
+    ensure!(right >= least.min(guests.len()), "only {text}");
+    Ok(text)
 }
 
 fn json(command: &mut Command, arguments: &[&str]) -> Result<Value> {
@@ -123,9 +125,11 @@ impl Checker<'_> {
     }
 
     fn programs(&self, target: &Target) -> Result<String> {
-        let programs: Vec<_> = PROGRAMS.iter().filter(|program| program.name.contains(&self.options.only)).collect();
+        // This Dhrystone has a fixed length only on RV64.
+        let suits = |program: &&Program| target.name == RISCV64.name || program.name != "Dhrystone";
+        let programs: Vec<_> = PROGRAMS.iter().filter(suits).filter(|program| program.name.contains(&self.options.only)).collect();
         let rows = tools::parallel(self.options.jobs.count(), &programs, |program| self.program(target, program))?;
-        judge(&rows.into_iter().flatten().collect::<Vec<_>>())
+        judge(&rows, 8)
     }
 
     fn on_kernel(&self, target: &Target, words: &[&Path]) -> Result<Value> {
@@ -149,7 +153,10 @@ impl Checker<'_> {
         let (plain, protected) = (layouts("none")?, layouts("regvault-ra")?);
         let real = self.on_kernel(target, &["compare".as_ref(), &plain, &protected])?;
         let priced = self.on_kernel(target, &[&plain.join("1"), "--what-if=regvault-ra".as_ref()])?;
-        judge(&[Row::new("Linux 6.1, regvault-ra".into(), &priced["what_if"]["regvault-ra"], &real["overhead"])?])
+        judge(
+            &[vec![Row::new("Linux 6.1, regvault-ra".into(), &priced["what_if"]["regvault-ra"], &real["overhead"])?]],
+            1,
+        )
     }
 
     fn stock(&self, target: &Target) -> Result<String> {

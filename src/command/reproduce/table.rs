@@ -62,14 +62,16 @@ impl Table {
 
     pub fn to_page(&self, paper: &str) -> Page {
         let mut page = Page::new(&format!("The experiments of {paper}"));
-        page.say("Our figures are means over layouts, with their 95% intervals. The manual's page on reproducing the papers says how our workloads differ.");
-        // Those that differ only in the last part of their names share a chart.
+        page.say("Our figures are means over layouts, and a whisker is a 95% interval. The manual's page on reproducing the papers says how our workloads differ.");
+        // Main rows that differ only in their last part share a chart. So do the others that differ in their program or test.
         let mut groups = Map::<(Unit, Vec<Bar>)>::new();
-        for row in self.rows.iter().filter(|row| row.is_main) {
-            let (group, label) = row.figure.rsplit_once('/').unwrap_or(("", &row.figure));
+        let others = self.rows.iter().filter(|row| !row.is_main && row.margin.is_some());
+        for row in self.rows.iter().filter(|row| row.is_main).chain(others) {
+            let mut parts: Vec<_> = row.figure.split('/').collect();
+            let label = parts.remove(parts.len().saturating_sub(if row.is_main { 1 } else { 2 }));
             let bar = Bar { label: label.into(), point: (row.ours, row.margin), paper: row.paper };
             groups
-                .entry(format!("{} ({})", group.replace('/', ", "), row.unit.name()))
+                .entry(format!("{} ({})", parts.join(", "), row.unit.name()))
                 .or_insert((row.unit, Vec::new()))
                 .1
                 .push(bar);

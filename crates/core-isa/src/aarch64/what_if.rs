@@ -2,7 +2,7 @@
 
 use super::Aarch64;
 use crate::pattern::field;
-use crate::what_if::{Act, Encoding, Protection, Role, Site, Step};
+use crate::what_if::{Act, Encoding, Recipe, Role, Site, Step};
 
 const LR: u32 = 30;
 const SP: u32 = 31;
@@ -43,6 +43,8 @@ fn access(word: u32) -> Role {
 }
 
 impl Encoding for Aarch64 {
+    const ALIGNMENT: u32 = 4;
+
     #[inline]
     fn role(word: u32) -> Role {
         let (rd, plain) = (field(word, 4, 0), Role::default());
@@ -77,7 +79,7 @@ impl Encoding for Aarch64 {
         0xd61f_0200 | word >> 31 << 21
     }
 
-    fn steps(_: Protection, site: Site, _: bool) -> Vec<Step> {
+    fn steps(_: Recipe, site: Site, _: bool) -> Vec<Step> {
         vec![Step { bits: CIPHERS[site as usize], act: Act::Cipher }]
     }
 }

@@ -8,21 +8,20 @@ use super::memory::Translation;
 use super::{Format, Hart, Rv64};
 use crate::pattern::field;
 use crate::what_if::Act::{Call, Cipher, Constant, Entry, Plain, Protect, Return, Stack, Top};
-use crate::what_if::{Act, Encoding, Protection, Role, Site, Step};
+use crate::what_if::{Act, Encoding, Protection, Recipe, Role, Site, Step};
 
 const RA: u32 = 1;
 const SP: u32 = 2;
 /// A variadic function keeps eight registers above its return address.
 const DEPTH: i32 = 8 + 64;
 
-/// These follow `instrument`'s `shadow_stack/runtime.s`, as the linker leaves it in a program. Each site's steps fill whole
-/// words, for which one of them may go uncompressed.
+/// These follow `instrument`'s `shadow_stack/runtime.s`, as the linker leaves it in a program.
 type Steps = &'static [(u32, Act)];
 
 const RESERVE: Steps = &[
     (0x0182_3e83, Top),   // ld t4, top(tp)
     (0x040e_8063, Plain), // beqz t4, first
-    (0x010e_8e93, Plain), // addi t4, t4, 16
+    (0x0ec1, Plain),      // addi t4, t4, 16
     (0x01d2_3c23, Top),   // sd t4, top(tp)
 ];
 const STORE: Steps = &[(0xfffe_b823, Entry(0)), (0xfe2e_bc23, Entry(8))]; // sd t6, -16(t4); sd sp, -8(t4)
@@ -30,7 +29,7 @@ const POP: Steps = &[
     (0x0182_3e83, Top),      // ld t4, top(tp)
     (0xff0e_bf83, Entry(0)), // ld t6, -16(t4)
     (0x001f_9f63, Plain),    // bne t6, ra, mismatch
-    (0xff0e_8e93, Plain),    // addi t4, t4, -16
+    (0x1ec1, Plain),         // addi t4, t4, -16
     (0x01d2_3c23, Top),      // sd t4, top(tp)
 ];
 const KEY: Steps = &[
@@ -66,7 +65,6 @@ const TAKE_BACK: Steps =
     &[(0x6502, Stack(32)), (0x65a2, Stack(24)), (0x6642, Stack(16)), (0x68e2, Stack(8)), (0x6105, Plain)];
 const RET: Steps = &[(0x8082, Return)];
 const KEEP_LINK: Steps = &[(0x8f86, Plain)]; // mv t6, ra
-const KEEP_LINK_LONG: Steps = &[(0x0000_8f93, Plain)];
 const RESTORE_LINK: Steps = &[(0x80fe, Plain)]; // mv ra, t6
 const NEAR_CALL: Steps = &[(0x0000_00ef, Call)];
 const FAR_CALL: Steps = &[(0x0000_0097, Plain), (0x0000_80e7, Call)];
@@ -90,6 +88,8 @@ fn scatter(word: u32, offset: i64, width: u32, runs: &[(u32, u32, u32)]) -> Opti
 }
 
 impl Encoding for Rv64 {
+    const ALIGNMENT: u32 = 2;
+
     #[inline]
     fn role(bits: u32) -> Role {
         let word = expanded(bits);
@@ -127,16 +127,22 @@ impl Encoding for Rv64 {
         bits & 0xf80 | 0x67
     }
 
-    fn steps(protection: Protection, site: Site, is_far: bool) -> Vec<Step> {
+    fn steps(Recipe { protection, placement }: Recipe, site: Site, is_far: bool) -> Vec<Step> {
         let call = if is_far { FAR_CALL } else { NEAR_CALL };
-        match (protection, site) {
+        let mut all = match (protection, site) {
             (Protection::None, _) => Vec::new(),
             (Protection::RegVault, _) => steps(&[CIPHERS[site as usize]]),
             (Protection::Inline, Site::Save) => steps(&[RESERVE, STORE]),
             (Protection::Inline, Site::Restore) => steps(&[POP]),
-            (_, Site::Save) => steps(&[KEEP_LINK_LONG, call]),
+            (_, Site::Save) => steps(&[KEEP_LINK, call]),
             (_, Site::Restore) => steps(&[KEEP_LINK, call, RESTORE_LINK]),
+        };
+        // With no other placement to average over, the code behind a site must keep its place in its words.
+        let mut short = all.iter_mut().filter(|step| step.bits & 3 != 3);
+        if let (Some(step), None, 0) = (short.next(), short.next(), placement) {
+            step.bits = expanded(step.bits);
         }
+        all
     }
 
     fn routine(protection: Protection, site: Site) -> Vec<Step> {

@@ -8,8 +8,10 @@ use timing::LINE_SIZE;
 use super::{Act, Part, Protection, Recipe, Site, Step, sites};
 use crate::Isa;
 
-/// A direct call surely reaches the routines from this much of the guest's code.
-const NEAR: usize = 640 << 10;
+/// A direct call reaches the routines from about this much of the guest's code.
+const NEAR: usize = 896 << 10;
+/// The bytes that an inline shadow stack has behind a function for each site's rare path.
+const STUB: u32 = 10;
 /// Marks a place at which no instruction starts.
 const INSIDE: u32 = 1;
 
@@ -119,17 +121,21 @@ impl Listing {
     }
 
     fn place<I: Isa>(&mut self, all: &[Instruction]) {
-        let mut next = self.copy.len() as u32;
+        let (mut next, mut gaps, mut stubs) = (self.copy.len() as u32, 0, 0);
         for one in all {
             let length = size::<I>(one.bits);
             self.places[one.at as usize / 2] = next;
             self.places[one.at as usize / 2 + 1..][..length / 2 - 1].fill(next | INSIDE);
             next += u32::from(one.size) + one.site.map_or(0, |site| size_of_steps::<I>(&self.steps::<I>(one.at, site)));
-            // Where code lies in its word moves Rocket's cycles by as much as a protection does, so it keeps its place.
+            stubs += if one.site.is_some() && self.recipe.protection == Protection::Inline { STUB } else { 0 };
             let role = I::role(one.bits);
+            if role.is_barrier() && role.offset.is_none() {
+                let gap = self.recipe.gap(self.start + u64::from(one.at)) & !(I::ALIGNMENT - 1);
+                (next, gaps) = (next + gap + std::mem::take(&mut stubs), gaps ^ gap);
+            }
+            // Where code lies in its word moves Rocket's cycles by as much as a protection does, so only a gap may change that.
             if role.is_barrier() {
-                next += (next ^ (one.at + length as u32)) & 2;
-                next += if role.offset.is_none() { self.recipe.gap(self.start + u64::from(one.at)) } else { 0 };
+                next += (next ^ gaps ^ (one.at + length as u32)) & 2;
             }
         }
         let end = all.last().map_or(0, |last| last.at as usize + size::<I>(last.bits));
@@ -137,7 +143,7 @@ impl Listing {
     }
 
     fn steps<I: Isa>(&self, at: u32, site: Site) -> Vec<Step> {
-        I::steps(self.recipe.protection, site, at as usize > NEAR)
+        I::steps(self.recipe, site, at as usize > NEAR)
     }
 
     /// Whether a site's steps go before its instruction.

@@ -17,6 +17,9 @@ pub use space::{Space, is_copy};
 
 /// What rewriting needs to know of an instruction set.
 pub trait Encoding: Sized {
+    /// Every instruction's address is a multiple of this.
+    const ALIGNMENT: u32;
+
     /// What an instruction has to do with return addresses and with the flow.
     fn role(bits: u32) -> Role;
 
@@ -27,7 +30,7 @@ pub trait Encoding: Sized {
     fn through_register(bits: u32) -> u32;
 
     /// The instructions for a site. `is_far` says that a direct call cannot reach the routines.
-    fn steps(protection: Protection, site: Site, is_far: bool) -> Vec<Step>;
+    fn steps(recipe: Recipe, site: Site, is_far: bool) -> Vec<Step>;
 
     /// The routine that those call, if they do.
     fn routine(_: Protection, _: Site) -> Vec<Step> {

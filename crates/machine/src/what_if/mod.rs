@@ -43,6 +43,8 @@ pub(crate) struct WhatIf<P: Platform> {
     steps: [[Vec<Step>; 2]; 2],
     routines: [Vec<Step>; 2],
     push_owner: Owner,
+    /// Whether each new page of the shadow stack is a fault.
+    is_paged: bool,
     /// Room for a batch's encodings.
     bits: Vec<u32>,
     pub state: State<P>,
@@ -109,18 +111,20 @@ impl<P: Platform> System<P> {
             [None, None] => None,
             _ => return refuse("beside 255 other owners; declare fewer"),
         };
-        self.cpu.copies = Some(Space::new(Recipe { protection, placement }, owners).into());
-        // It maps the stack, touches three pages and protects one. A key takes three more calls.
+        let recipe = Recipe { protection, placement };
+        self.cpu.copies = Some(Space::new(recipe, owners).into());
+        // It maps the stack, touches two pages and protects one. A key takes three more calls.
         let keyed = u64::from(protection.mechanism().is_some());
-        let setup = Work { calls: 2 + 3 * keyed, mappings: 2 + keyed, faults: 3, splits: 2, ..Work::default() };
+        let setup = Work { calls: 2 + 3 * keyed, mappings: 2 + keyed, faults: 2, splits: 2, ..Work::default() };
         let setup = (is_program && owners.is_some() && self.cpu.retired == 0).then_some(setup);
         let sites = [Site::Save, Site::Restore];
         self.what_if = Some(Box::new(WhatIf {
             levels,
             addresses,
-            steps: sites.map(|site| [false, true].map(|is_far| P::Isa::steps(protection, site, is_far))),
+            steps: sites.map(|site| [false, true].map(|is_far| P::Isa::steps(recipe, site, is_far))),
             routines: sites.map(|site| P::Isa::routine(protection, site)),
             push_owner: owners.map_or(Owner::NONE, |owners| owners[Part::Push as usize]),
+            is_paged: owners.is_some() && (is_program || is_kernel && !levels[1]),
             bits: Vec::new(),
             state: State { at: None, ciphers, entries: Vec::new(), deepest: 0, setup },
         }));

@@ -36,8 +36,13 @@ impl<P: Platform> System<P> {
         // Frames that `longjmp` or another thread has left behind are dropped.
         entries.truncate(entries.partition_point(|&other| other > stack));
         let entry = SHADOW_STACK + ENTRY_SIZE * (entries.len() as u64 + 1);
-        what_if.state.deepest = what_if.state.deepest.max(entry);
+        let deepest = what_if.state.deepest;
+        what_if.state.deepest = deepest.max(entry);
         entries.extend((site == Site::Save && what_if.state.ciphers.is_none()).then_some(stack));
+
+        if entry / PAGE_SIZE > deepest / PAGE_SIZE && what_if.is_paged {
+            self.charge_work(Work::default(), Work { faults: 1, ..Work::default() }, what_if.push_owner);
+        }
 
         let (goes_before, is_far) = (self.listing(at.0).goes_before(site), !self.listing(at.0).is_near(at.1));
         let steps = std::mem::take(&mut what_if.steps[site as usize][usize::from(is_far)]);

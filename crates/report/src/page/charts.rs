@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::svg::{Axis, Canvas, INK, LETTER, WIDTH, brief, escape, shorten};
+use super::svg::{Axis, Canvas, INK, WIDTH, brief, escape, shorten, width};
 use crate::Map;
 
 /// Paul Tol's "muted" and "light" schemes, which people with any kind of colour vision can tell apart.
@@ -11,7 +11,7 @@ const COLOURS: [&str; 18] = [
     "#ee8866", "#bbcc33", "#ffaabb", "#99ddff", "#eedd88", "#44bb99", "#aaaa00", "#777777",
 ];
 const ROW: f64 = 24.0;
-const MOST_LETTERS: usize = 40;
+const MOST_LETTERS: usize = 38;
 
 /// A value, and half its 95% interval.
 pub type Point = (f64, Option<f64>);
@@ -69,7 +69,7 @@ fn legend<'a>(
 ) -> f64 {
     let (mut x, mut y) = (8.0, top + 10.0);
     for (index, name) in names.map(|name| shorten(name, MOST_LETTERS)).enumerate() {
-        let width = 28.0 + LETTER * name.chars().count() as f64;
+        let width = 28.0 + width(&name);
         if x + width > WIDTH {
             (x, y) = (8.0, y + 18.0);
         }
@@ -83,8 +83,8 @@ fn legend<'a>(
 /// Draws the labels and the grid of a chart of rows. Gives its axis, and its bottom.
 fn frame<'a>(canvas: &mut Canvas, title: &str, labels: impl Iterator<Item = &'a str>, values: Vec<f64>) -> (Axis, f64) {
     let labels: Vec<_> = labels.map(|label| shorten(label, MOST_LETTERS)).collect();
-    let left = 16.0 + LETTER * labels.iter().map(|label| label.chars().count()).max().unwrap_or(0) as f64;
-    let (axis, bottom) = (Axis::new(values, [left, WIDTH - 96.0]), 4.0 + ROW * labels.len() as f64);
+    let left = 16.0 + labels.iter().map(|label| width(label)).fold(0.0, f64::max);
+    let (axis, bottom) = (Axis::new(values, [left, WIDTH - 150.0]), 4.0 + ROW * labels.len() as f64);
     for (x, label, colour) in axis.ticks() {
         canvas.line([x, 0.0], [x, bottom], colour);
         canvas.text([x, bottom + 10.0], "middle", &label);
@@ -143,7 +143,8 @@ fn bars(canvas: &mut Canvas, title: &str, bars: &[Bar]) -> f64 {
             canvas.marker([axis.at(*paper), y], 0, COLOURS[8], &format!("the paper: {paper}"));
         }
         let right = extent(bar).fold(0.0, f64::max);
-        canvas.text([axis.at(right) + 9.0, y], "start", &describe(*point));
+        let figures = paper.map_or(describe(*point), |paper| format!("{}; paper {}", describe(*point), brief(paper)));
+        canvas.text([axis.at(right) + 9.0, y], "start", &figures);
     }
     let marked = bars.iter().any(|bar| bar.paper.is_some()).then_some("the paper's figure");
     marked.map_or(bottom, |name| {
@@ -163,7 +164,7 @@ fn curves(canvas: &mut Canvas, [title, across]: [&str; 2], places: &[String], cu
     }
     let gap = (right - left) / places.len() as f64;
     let x = |place: usize| left + gap * (place as f64 + 0.5);
-    let widest = places.iter().map(|label| label.chars().count().min(20)).max().unwrap_or(0) as f64 * LETTER + 6.0;
+    let widest = places.iter().map(|label| width(&shorten(label, 20))).fold(0.0, f64::max) + 6.0;
     for (place, label) in places.iter().enumerate().step_by((widest / gap).ceil() as usize) {
         canvas.text([x(place), bottom + 12.0], "middle", &shorten(label, 20));
     }

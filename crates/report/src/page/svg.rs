@@ -3,8 +3,6 @@
 use std::fmt::Write;
 
 pub(super) const WIDTH: f64 = 720.0;
-/// About that of a letter.
-pub(super) const LETTER: f64 = 6.8;
 pub(super) const INK: &str = "#1d2329";
 const GRID: &str = "#dde1e5";
 
@@ -16,6 +14,17 @@ pub(super) fn escape(text: &str) -> String {
         _ => letter.into(),
     });
     letters.collect()
+}
+
+/// No less than a text takes in Helvetica.
+pub(super) fn width(text: &str) -> f64 {
+    let of = |letter: char| match letter {
+        'm' | 'w' | 'M' | 'W' | '@' | '%' | '\u{80}'.. => 12.0,
+        'A'..='Z' | '&' => 9.0,
+        'f' | 'i' | 'j' | 'l' | 'r' | 't' | ' ' | ',' | '.' | '-' | '/' => 4.2,
+        _ => 7.0,
+    };
+    text.chars().map(of).sum()
 }
 
 /// Keeps both ends, since long names differ at either.
