@@ -127,7 +127,8 @@ impl Checker<'_> {
     fn programs(&self, target: &Target) -> Result<String> {
         // This Dhrystone has a fixed length only on RV64.
         let suits = |program: &&Program| target.name == RISCV64.name || program.name != "Dhrystone";
-        let programs: Vec<_> = PROGRAMS.iter().filter(suits).filter(|program| program.name.contains(&self.options.only)).collect();
+        let programs: Vec<_> =
+            PROGRAMS.iter().filter(suits).filter(|program| program.name.contains(&self.options.only)).collect();
         let rows = tools::parallel(self.options.jobs.count(), &programs, |program| self.program(target, program))?;
         judge(&rows, 8)
     }

@@ -127,7 +127,7 @@ impl Encoding for Rv64 {
         bits & 0xf80 | 0x67
     }
 
-    fn steps(Recipe { protection, placement }: Recipe, site: Site, is_far: bool) -> Vec<Step> {
+    fn steps(Recipe { protection, placement, .. }: Recipe, site: Site, is_far: bool) -> Vec<Step> {
         let call = if is_far { FAR_CALL } else { NEAR_CALL };
         let mut all = match (protection, site) {
             (Protection::None, _) => Vec::new(),

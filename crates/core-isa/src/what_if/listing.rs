@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use timing::LINE_SIZE;
 
+use super::gaps::Gaps;
 use super::{Act, Part, Protection, Recipe, Site, Step, sites};
 use crate::Isa;
 
@@ -121,7 +122,9 @@ impl Listing {
     }
 
     fn place<I: Isa>(&mut self, all: &[Instruction]) {
-        let (mut next, mut gaps, mut stubs) = (self.copy.len() as u32, 0, 0);
+        let mut gaps = Gaps::new(self.recipe, I::ALIGNMENT);
+        // The furthest that a branch has led so far.
+        let (mut next, mut stubs, mut reach) = (self.copy.len() as u32 + gaps.first(), 0, 0);
         for one in all {
             let length = size::<I>(one.bits);
             self.places[one.at as usize / 2] = next;
@@ -129,13 +132,16 @@ impl Listing {
             next += u32::from(one.size) + one.site.map_or(0, |site| size_of_steps::<I>(&self.steps::<I>(one.at, site)));
             stubs += if one.site.is_some() && self.recipe.protection == Protection::Inline { STUB } else { 0 };
             let role = I::role(one.bits);
+            reach = role
+                .offset
+                .filter(|_| !role.jumps)
+                .map_or(reach, |offset| reach.max(one.at.saturating_add_signed(offset)));
             if role.is_barrier() && role.offset.is_none() {
-                let gap = self.recipe.gap(self.start + u64::from(one.at)) & !(I::ALIGNMENT - 1);
-                (next, gaps) = (next + gap + std::mem::take(&mut stubs), gaps ^ gap);
+                next += gaps.behind(self.start + u64::from(one.at), reach <= one.at) + std::mem::take(&mut stubs);
             }
             // Where code lies in its word moves Rocket's cycles by as much as a protection does, so only a gap may change that.
             if role.is_barrier() {
-                next += (next ^ gaps ^ (one.at + length as u32)) & 2;
+                next += (next ^ gaps.total ^ (one.at + length as u32)) & 2;
             }
         }
         let end = all.last().map_or(0, |last| last.at as usize + size::<I>(last.bits));

@@ -4,6 +4,7 @@
 //! at addresses that the guest does not use. So fetch, the predictors and the caches meet the longer code as they would in
 //! a real build.
 
+mod gaps;
 mod listing;
 mod protection;
 mod sites;

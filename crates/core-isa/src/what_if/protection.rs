@@ -48,15 +48,8 @@ pub struct Recipe {
     pub protection: Protection,
     /// Unless it is zero, this chooses gaps between its functions.
     pub placement: u64,
-}
-
-impl Recipe {
-    /// The gap behind a return at this address. One in four has one, of less than 128 bytes.
-    pub(super) fn gap(self, address: u64) -> u32 {
-        let mix = |word: u64| (word ^ word >> 29).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let random = (mix(mix(address) ^ mix(self.placement)) >> 55) as u32;
-        if self.placement != 0 && random < 128 { random } else { 0 }
-    }
+    /// The bytes after which the sets of the instruction cache repeat.
+    pub way: u32,
 }
 
 /// An added instruction.

@@ -16,7 +16,7 @@ const ROOMS: [Range<u64>; 2] = [0x4000_0000..0x6000_0000, 0x6000_0000..0x8000_00
 const ALIGNMENT: u64 = 64 << 10;
 /// A listing reaches this far to each side of the address that it was made for.
 const REACH: u64 = 32 << 20;
-/// No code with gaps and a shadow stack is this many times longer, but for a run of returns.
+/// No real code grows to this many times its length.
 const GROWTH: u64 = 6;
 /// The most listings that a page remembers, as for several programs at one address.
 const MOST_RIVALS: usize = 8;

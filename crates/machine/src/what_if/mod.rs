@@ -5,7 +5,7 @@ mod steps;
 
 use std::ops::Range;
 
-use config::Key;
+use config::{Key, Value};
 use core_isa::what_if::{Encoding, Part, Protection, Recipe, Site, Space, Step};
 use core_isa::{Mechanism, StandIn};
 use process::Work;
@@ -111,7 +111,11 @@ impl<P: Platform> System<P> {
             [None, None] => None,
             _ => return refuse("beside 255 other owners; declare fewer"),
         };
-        let recipe = Recipe { protection, placement };
+        let way = match [self.settings.get("icache.size"), self.settings.get("icache.ways")] {
+            [Some(Value::Size(size)), Some(Value::Integer(ways))] => (size / ways) as u32,
+            _ => unreachable!("both cores have these keys"),
+        };
+        let recipe = Recipe { protection, placement, way };
         self.cpu.copies = Some(Space::new(recipe, owners).into());
         // It maps the stack, touches two pages and protects one. A key takes three more calls.
         let keyed = u64::from(protection.mechanism().is_some());
