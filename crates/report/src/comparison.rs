@@ -51,10 +51,11 @@ pub(crate) fn region(run: &Report, name: &str) -> Option<Report> {
 }
 
 impl Report {
-    /// The cycles of all its regions together.
+    /// The cycles of all its regions together, with the whole run's functions.
     #[doc(hidden)]
     pub fn sum_of_regions(&self) -> Report {
-        Report { core: self.core.clone(), config: self.config.clone(), ..sum(self.regions.iter()).unwrap_or_default() }
+        let (core, config, functions) = (self.core.clone(), self.config.clone(), self.functions.clone());
+        Report { core, config, functions, ..sum(self.regions.iter()).unwrap_or_default() }
     }
 }
 

@@ -47,6 +47,8 @@ struct Outcome {
 impl Trial {
     fn run(&self) -> Result<Outcome> {
         let mut config = Config::default();
+        // The page has the first layout's hottest functions. Sampling moves no count.
+        config.set("engine.profile", &self.file.ends_with("1").to_string())?;
         self.settings.iter().try_for_each(|(key, value)| config.set(key, value))?;
         let mut machine = Machine::launch(&fs::read(&self.file)?, &config, &self.launch)?;
         self.region.into_iter().try_for_each(|symbol| machine.add_region(symbol))?;

@@ -82,6 +82,7 @@ impl Table {
         let samples: Vec<_> = self.samples.iter().map(|(name, run)| (name.clone(), run)).collect();
         page.chart("Cycles by cause, in one layout", &by_cause(&samples));
         page.chart("Cycles by owner, in one layout", &by_owner(&samples));
+        page.hottest(&samples);
         let number = |value: Option<f64>| Cell::Number(value.map_or(String::new(), |value| format!("{value:.2}")));
         let row = |it: &Row| {
             vec![

@@ -1,7 +1,7 @@
 //! A sweep's page. Each chart varies one thing, and keeps the others at their first values.
 
 use report::page::{Bar, Chart, Page, Point, by_cause, by_owner};
-use report::{Cell, relative_change};
+use report::relative_change;
 
 use super::Sweep;
 use super::plan::Run;
@@ -98,18 +98,7 @@ pub fn draw(sweep: &Sweep, name: &str, reports: &[Report], warnings: &[String]) 
         starts.iter().filter_map(|run| Some((results.label(run), results.reports(run)?.first()?))).collect();
     page.chart("Cycles by cause", &by_cause(&firsts));
     page.chart("Cycles by owner", &by_owner(&firsts));
-    let hottest = firsts.iter().flat_map(|(label, report)| {
-        report
-            .functions
-            .iter()
-            .take(5)
-            .map(move |(name, cycles)| vec![Cell::text(label), Cell::text(name), Cell::number(cycles)])
-    });
-    page.table(
-        "The hottest functions, estimated by sampling",
-        &["Program", "Function", "Cycles"],
-        &hottest.collect::<Vec<_>>(),
-    );
+    page.hottest(&firsts);
     page.listing("The plan", &sweep.plan.text);
     firsts
         .first()

@@ -78,7 +78,7 @@ impl RegVault<'_> {
             self.run_protected(&program, "--protect none", build)?.0.exited(&[42])?;
             self.run_protected(&program, &format!("--protect regvault-{protection}"), build)?
                 .0
-                .exited(codes)
+                .ended("signal", codes)
                 .context(attack)
         })?;
         tools::all(self.jobs, &REFUSED, |(line, words)| {

@@ -35,6 +35,19 @@ impl Page {
         self.chart("Cycles by owner", &by_owner(runs));
     }
 
+    /// Adds a table with the first few functions of each named run.
+    pub fn hottest(&mut self, runs: &[(String, &Report)]) {
+        let rows = runs.iter().flat_map(|(label, run)| {
+            let row = move |(name, &cycles)| vec![Cell::text(label), Cell::text(name), Cell::Number(thousands(cycles))];
+            run.functions.iter().take(5).map(row)
+        });
+        self.table(
+            "The hottest functions, estimated by sampling",
+            &["Run", "Function", "Cycles"],
+            &rows.collect::<Vec<_>>(),
+        );
+    }
+
     fn functions(&mut self, heading: &str, run: &Report) {
         if !run.functions.is_empty() {
             self.chart(
