@@ -7,7 +7,7 @@ use super::extensions::c;
 use super::memory::Translation;
 use super::{Format, Hart, Rv64};
 use crate::pattern::field;
-use crate::what_if::Act::{Call, Cipher, Constant, Entry, Plain, Protect, Return, Stack, Top};
+use crate::what_if::Act::{Call, Cipher, Constant, Entry, Plain, Protect, Rare, Return, Stack, Top};
 use crate::what_if::{Act, Encoding, Protection, Recipe, Role, Site, Step};
 
 const RA: u32 = 1;
@@ -19,16 +19,16 @@ const DEPTH: i32 = 8 + 64;
 type Steps = &'static [(u32, Act)];
 
 const RESERVE: Steps = &[
-    (0x0182_3e83, Top),   // ld t4, top(tp)
-    (0x040e_8063, Plain), // beqz t4, first
-    (0x0ec1, Plain),      // addi t4, t4, 16
-    (0x01d2_3c23, Top),   // sd t4, top(tp)
+    (0x0182_3e83, Top),  // ld t4, top(tp)
+    (0x040e_8063, Rare), // beqz t4, first
+    (0x0ec1, Plain),     // addi t4, t4, 16
+    (0x01d2_3c23, Top),  // sd t4, top(tp)
 ];
 const STORE: Steps = &[(0xfffe_b823, Entry(0)), (0xfe2e_bc23, Entry(8))]; // sd t6, -16(t4); sd sp, -8(t4)
 const POP: Steps = &[
     (0x0182_3e83, Top),      // ld t4, top(tp)
     (0xff0e_bf83, Entry(0)), // ld t6, -16(t4)
-    (0x001f_9f63, Plain),    // bne t6, ra, mismatch
+    (0x001f_9f63, Rare),     // bne t6, ra, mismatch
     (0x1ec1, Plain),         // addi t4, t4, -16
     (0x01d2_3c23, Top),      // sd t4, top(tp)
 ];

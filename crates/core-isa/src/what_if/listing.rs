@@ -37,6 +37,8 @@ pub struct Listing {
     sites: FxHashMap<u32, Site>,
     /// Where the steps are in the copy, in order.
     added: Vec<(Range<u32>, Part)>,
+    /// Where the rare paths of inline steps are, in order.
+    stubs: Vec<u32>,
     /// Where the copy has the routine of each kind of site.
     routines: [u32; 2],
     recipe: Recipe,
@@ -99,7 +101,8 @@ impl Listing {
         }
         let (places, sites, added, copy) =
             (vec![0; original.len() / 2 + 1], FxHashMap::default(), Vec::new(), Vec::new());
-        let mut it = Listing { start, base, original, copy, places, sites, added, routines: [0; 2], recipe };
+        let mut it =
+            Listing { start, base, original, copy, places, sites, added, stubs: Vec::new(), routines: [0; 2], recipe };
         for site in [Site::Save, Site::Restore] {
             it.routines[site as usize] = it.copy.len() as u32;
             it.add::<I>(&I::routine(recipe.protection, site), site);
@@ -122,6 +125,7 @@ impl Listing {
     }
 
     fn place<I: Isa>(&mut self, all: &[Instruction]) {
+        self.stubs.clear();
         let mut gaps = Gaps::new(self.recipe, I::ALIGNMENT);
         // The furthest that a branch has led so far.
         let (mut next, mut stubs, mut reach) = (self.copy.len() as u32 + gaps.first(), 0, 0);
@@ -137,7 +141,11 @@ impl Listing {
                 .filter(|_| !role.jumps)
                 .map_or(reach, |offset| reach.max(one.at.saturating_add_signed(offset)));
             if role.is_barrier() && role.offset.is_none() {
-                next += gaps.behind(self.start + u64::from(one.at), reach <= one.at) + std::mem::take(&mut stubs);
+                // A function's end is the first return that no branch leads over.
+                let is_end = reach <= one.at;
+                self.stubs.extend((is_end && stubs > 0).then_some(next));
+                next += gaps.behind(self.start + u64::from(one.at), is_end)
+                    + if is_end { std::mem::take(&mut stubs) } else { 0 };
             }
             // Where code lies in its word moves Rocket's cycles by as much as a protection does, so only a gap may change that.
             if role.is_barrier() {
@@ -164,10 +172,19 @@ impl Listing {
     fn add<I: Isa>(&mut self, steps: &[Step], site: Site) {
         let start = self.copy.len() as u32;
         for step in steps {
-            let distance = i64::from(self.routines[site as usize]) - self.copy.len() as i64;
-            let call = (step.act == Act::Call && I::role(step.bits).offset.is_some())
-                .then(|| I::retarget(step.bits, distance).map_or(I::through_register(step.bits), |found| found.0));
-            self.push(call.unwrap_or(step.bits), size::<I>(step.bits));
+            let here = self.copy.len() as u32;
+            let aim = |target: u32| I::retarget(step.bits, i64::from(target) - i64::from(here)).map(|found| found.0);
+            let bits = match step.act {
+                Act::Call if I::role(step.bits).offset.is_some() => {
+                    aim(self.routines[site as usize]).unwrap_or(I::through_register(step.bits))
+                }
+                Act::Rare => {
+                    let stub = self.stubs.get(self.stubs.partition_point(|&stub| stub < here));
+                    stub.and_then(|&stub| aim(stub)).unwrap_or(step.bits)
+                }
+                _ => step.bits,
+            };
+            self.push(bits, size::<I>(step.bits));
         }
         self.added.push((start..self.copy.len() as u32, part(site)));
     }

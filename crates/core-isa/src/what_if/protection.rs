@@ -76,6 +76,8 @@ pub enum Act {
     Entry(u8),
     /// Or the stack, this far below its pointer.
     Stack(u8),
+    /// It is a branch to a rare path, which only a wrong prediction takes.
+    Rare,
     /// It calls the routine.
     Call,
     /// It returns from that.
