@@ -26,10 +26,12 @@ fn ask(command: &mut Command) -> Result<Output> {
     command.stdin(Stdio::null()).output().context(missing)
 }
 
+/// A task starts in the folder `slurm`.
 fn script(words: &[&OsStr], tasks: usize) -> Result<Vec<u8>> {
     let command = shlex::bytes::try_join(words.iter().map(|word| word.as_bytes()))?;
-    Ok([b"#!/bin/sh\nexec ", &command[..], format!(" --jobs 1 --task \"$SLURM_ARRAY_TASK_ID\" {tasks}\n").as_bytes()]
-        .concat())
+    let log = r#""${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID.log""#;
+    let rest = format!(" --jobs 1 --task \"$SLURM_ARRAY_TASK_ID\" {tasks} >> {log} 2>&1\n");
+    Ok([b"#!/bin/sh\nexec ", &command[..], rest.as_bytes()].concat())
 }
 
 pub fn submit(sweep: &Sweep, options: &SweepOptions) -> Result<()> {
@@ -38,8 +40,11 @@ pub fn submit(sweep: &Sweep, options: &SweepOptions) -> Result<()> {
     fs::create_dir_all(out.join("slurm"))?;
     let words = [own.as_ref(), "sweep".as_ref(), plan.as_ref(), "--out".as_ref(), out.as_ref()];
     sweep.folder.write("slurm/job.sh", script(&words, tasks)?)?;
+    // Slurm reads these two letters anywhere in the path of its own log, and would then fail to open that.
+    let is_plain = !out.canonicalize()?.as_os_str().as_bytes().iter().any(|byte| b"%\\".contains(byte));
+    let log = if is_plain { "--output=%A_%a.log" } else { "--output=/dev/null" };
     let mut sbatch = Command::new("sbatch");
-    sbatch.current_dir(out.join("slurm")).args(["--parsable", "--job-name=tollgate", "--output=%A_%a.log"]);
+    sbatch.current_dir(out.join("slurm")).args(["--parsable", "--job-name=tollgate", "--open-mode=append", log]);
     let said = ask(sbatch.args(&options.sbatch).arg(format!("--array=0-{}", tasks - 1)).arg("job.sh"))?;
     ensure!(said.status.success(), "sbatch has refused the job: {}", String::from_utf8_lossy(&said.stderr).trim());
     let job: String = String::from_utf8_lossy(&said.stdout).trim().chars().take_while(char::is_ascii_digit).collect();
