@@ -1,5 +1,5 @@
 // Goes round some pages, each with a key of its own, and then writes to one whose key forbids that.
-//   riscv64-linux-gnu-gcc -O2 demo.c -o demo && cargo run --release -- demo -- 5
+//   riscv64-linux-gnu-gcc -O2 demo.c -o pages && cargo run --release -- pages -- 5
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>

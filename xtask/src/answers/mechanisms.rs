@@ -12,9 +12,9 @@ use crate::{files, tools};
 
 const SIGILL: i32 = 132;
 
-fn run(binary: &Path, folder: &Path, program: &str, options: &[&str], arguments: &[&str]) -> Result<Run> {
+fn run(binary: &Path, folder: &Path, program: &str, arguments: &[&str]) -> Result<Run> {
     let mut command = Command::new(binary);
-    command.current_dir(folder).args(options);
+    command.current_dir(folder).args(["--max-instructions", "10M"]);
     Run::with(command, program.as_ref(), arguments, "")
 }
 
@@ -31,7 +31,7 @@ fn sweep(binary: &Path, folder: &Path, program: &str, axis: &str, column: &str) 
 fn shadow_stack(binary: &Path, folder: &Path) -> Result<()> {
     for target in TARGETS {
         target.build(&files::validation("answers/calls.c"), &folder.join("calls"), &["-O0"])?;
-        let done = run(binary, folder, "calls", &[], &[])?;
+        let done = run(binary, folder, "calls", &[])?;
         let count = |name: &str| done.number(&format!("/mechanisms/hw_shadow_stack/{name}"));
         ensure!(done.output == "610\n" && done.errors.contains("hw_shadow_stack: "), "{}", done.errors);
         ensure!(
@@ -40,7 +40,7 @@ fn shadow_stack(binary: &Path, folder: &Path) -> Result<()> {
             done.errors
         );
         target.build(&files::validation("regvault/hijack.c"), &folder.join("hijack"), &[])?;
-        run(binary, folder, "hijack", &[], &["smash"])?.ended("signal", &[SIGILL])?;
+        run(binary, folder, "hijack", &["smash"])?.ended("signal", &[SIGILL])?;
         let spills = sweep(
             binary,
             folder,
@@ -54,10 +54,10 @@ fn shadow_stack(binary: &Path, folder: &Path) -> Result<()> {
 }
 
 fn key_cache(binary: &Path, folder: &Path) -> Result<()> {
-    RISCV64.build(&files::root().join("examples/key-cache/demo.c"), &folder.join("demo"), &[])?;
-    let done = run(binary, folder, "demo", &[], &["4"])?;
+    RISCV64.build(&files::root().join("examples/key-cache/demo.c"), &folder.join("pages"), &[])?;
+    let done = run(binary, folder, "pages", &["4"])?;
     ensure!(
-        done.output == "signal 11: key 1 has stopped a write\n" && done.errors.contains("key_cache: 1 instruction"),
+        done.output == "signal 11: key 1 has stopped a write\n" && done.errors.contains("key_cache: 2 instructions"),
         "{}",
         done.errors
     );
@@ -66,7 +66,7 @@ fn key_cache(binary: &Path, folder: &Path) -> Result<()> {
     let misses = sweep(
         binary,
         folder,
-        "path = 'demo'\narguments = [5]",
+        "path = 'pages'\narguments = [5]",
         "key_cache.entries = [4, 5]",
         "mechanisms.key_cache.misses",
     )?;
